@@ -1,0 +1,15 @@
+"""Fit probabilities and thresholds on the validation images, which makes the bundle whole."""
+
+from components.component import Component
+from components.results import Crops, Model, Training
+from components.workspace import Workspace
+from retiscreen.data.crop_set import CropSet
+from retiscreen.evaluation.finish import finish_bundle
+from retiscreen.settings import CalibrateSettings
+
+
+@Component
+def calibrate(workspace: Workspace, settings: CalibrateSettings, crops: Crops, training: Training) -> Model:
+    model = Model(workspace.results)
+    finish_bundle(training.network, CropSet.open(crops.folder), settings, model.folder)
+    return model

@@ -1,0 +1,82 @@
+"""What each component hands to the next: a typed handle on its files in the workspace."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Result:
+    root: Path
+
+
+class Stamps(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "data/stamps"
+
+    def of(self, stage: str) -> Path:
+        return self.folder / f"{stage}.json"
+
+
+class Images(Result):
+    @property
+    def table(self) -> Path:
+        return self.root / "data/images.csv"
+
+
+class Splits(Result):
+    @property
+    def table(self) -> Path:
+        return self.root / "data/splits.csv"
+
+
+class Crops(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "data/crops"
+
+    @property
+    def set_aside(self) -> Path:
+        return self.root / "data/set_aside"
+
+
+class Training(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "training"
+
+    @property
+    def network(self) -> Path:
+        return self.folder / "network"
+
+    @property
+    def finished(self) -> bool:
+        return (self.network / "model.json").exists()
+
+
+class Model(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "model"
+
+
+class Evaluation(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "reports"
+
+    def metrics(self) -> dict[str, Any]:
+        return dict(json.loads((self.folder / "metrics.json").read_text()))
+
+
+class Masks(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "masks"
+
+    @property
+    def receipt(self) -> Path:
+        """Written last. DVC follows this and the table, not the many pictures."""
+        return self.folder / "exported.txt"

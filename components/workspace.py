@@ -1,0 +1,97 @@
+"""A workspace: a folder with params.yaml, dvc.yaml and prefect.yaml."""
+
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from filelock import FileLock, Timeout
+
+from components import params
+from retiscreen.errors import RetiscreenError
+from retiscreen.settings import Settings
+
+_TEMPLATE = Path(__file__).with_name("template")
+_COPIED = {
+    "dvc.yaml": "dvc.yaml",
+    "prefect.yaml": "prefect.yaml",
+    "gitignore": ".gitignore",
+    "dvc.config": ".dvc/config",
+}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    """Relative paths in the settings start here."""
+    results: Path
+    """Where components write: the root, or a folder below it for one arm of a comparison."""
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        root = Path(folder).resolve()
+        if not (root / "params.yaml").is_file():
+            raise RetiscreenError(f"{folder} is not a workspace (no params.yaml): make one with `retiscreen init`")
+        return cls(root, root)
+
+    @classmethod
+    def create(cls, folder: Path, profile: str, changes: Mapping[str, Any]) -> Self:
+        """A new workspace, which is also a git and a DVC repository."""
+        from dvc.repo import Repo
+        from scmrepo.git import Git
+
+        text = params.from_profile(profile, changes)
+        root = folder.resolve()
+        taken = [name for name in ("params.yaml", "dvc.yaml", "prefect.yaml", ".dvc") if (root / name).exists()]
+        # Stages replace these, so they must not be the user's.
+        taken += [name for name in ("model", "training", "reports", "masks", "data/crops") if (root / name).exists()]
+        if taken:
+            raise RetiscreenError(f"{folder} already holds {taken[0]}: choose another folder")
+        root.mkdir(parents=True, exist_ok=True)
+        if not (root / ".git").exists():
+            Git.init(str(root)).close()
+        Repo.init(str(root)).close()
+        for source, target in _COPIED.items():
+            with (_TEMPLATE / source).open() as template, (root / target).open("a") as file:
+                shutil.copyfileobj(template, file)
+        (root / "params.yaml").write_text(text)
+        return cls(root, root)
+
+    @property
+    def scratch(self) -> Path:
+        """For what can be deleted at the cost of time alone."""
+        return self.root / ".retiscreen"
+
+    def settings(self) -> Settings:
+        return params.checked(params.read_params(self.root / "params.yaml"))
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """Save settings to params.yaml, keeping its comments. Nothing is saved unless all are valid."""
+        values = params.read_params(self.root / "params.yaml")
+        params.apply_changes(values, changes)
+        if changes:
+            with self.locked():
+                (self.root / "params.yaml").write_text(params.to_yaml(values))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        self.scratch.mkdir(exist_ok=True)
+        try:
+            held = FileLock(self.scratch / "lock").acquire(blocking=False)
+        except Timeout:
+            raise RetiscreenError(f"another run is at work in {self.root}: wait for it to end") from None
+        with held:
+            yield
+
+
+def place_from(workspace: Path, given: str, must_exist: bool = True) -> str:
+    """A path from the command line as a setting: relative if it is inside the workspace, so that both can move."""
+    if "://" in given:
+        return given
+    path, root = Path(os.path.abspath(os.path.expanduser(given))), Path(os.path.abspath(workspace))
+    if must_exist and not path.exists():
+        raise RetiscreenError(f"{given} does not exist")
+    return str(path.relative_to(root) if path.is_relative_to(root) else path)

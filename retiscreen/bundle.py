@@ -1,0 +1,127 @@
+"""A trained model on disk: safetensors weights, and a JSON file with all else that scoring needs."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from retiscreen.errors import RetiscreenError
+from retiscreen.settings import ModelSettings
+
+FORMAT = 1
+WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+def _sigmoid(logit: Any) -> Any:
+    return np.exp(-np.logaddexp(0, -np.asarray(logit, float)))
+
+
+class Calibration(Record):
+    slope: float = Field(gt=0)
+    intercept: float
+
+    def probability(self, logit: Any) -> Any:
+        return _sigmoid(self.slope * logit + self.intercept)
+
+
+class OperatingPoint(Record):
+    """An eye is referred when its probability is `threshold` or more."""
+
+    threshold: float = Field(ge=0, le=1)
+    val_sensitivity: float
+    val_specificity: float
+
+
+class BothEyes(Record):
+    """A probability for one eye from its own logit and the fellow eye's."""
+
+    own: float
+    fellow: float
+    intercept: float
+    threshold: float
+
+    def probability(self, own: Any, fellow: Any) -> Any:
+        return _sigmoid(self.own * own + self.fellow * fellow + self.intercept)
+
+
+class Decisions(Record):
+    calibration: Calibration
+    default: OperatingPoint
+    high_specificity: OperatingPoint
+    mask_level: int = Field(ge=1, le=255)
+    """The heatmap value from which a pixel is in the mask."""
+    both_eyes: BothEyes | None
+
+
+class Preprocessing(Record):
+    size: int = Field(ge=32, le=4096)
+
+
+class Lineage(Record):
+    parameters: dict[str, Any]
+    data_hash: str
+    """Of the training and validation crops and their grades."""
+    images: dict[str, int]
+    synthetic: bool
+    version: str
+    code_hash: str
+    curves: list[dict[str, float]]
+    collapse: str
+    """How the activation map had collapsed when training ended, if it had."""
+
+
+class Description(Record):
+    format: int = FORMAT
+    architecture: ModelSettings
+    preprocessing: Preprocessing
+    lineage: Lineage
+    decisions: Decisions | None = None
+    """None until the model is calibrated."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    description: Description
+    weights: bytes
+
+    @property
+    def checksum(self) -> str:
+        return _checksum(self.description.model_dump(), self.weights)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / WEIGHTS).write_bytes(self.weights)
+        record = self.description.model_dump() | {"checksum": self.checksum}
+        (folder / DESCRIPTION).write_text(json.dumps(record, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        for name in (DESCRIPTION, WEIGHTS):
+            if not (folder / name).is_file():
+                raise RetiscreenError(f"{folder} is not a model bundle: it has no {name}")
+        try:
+            record = json.loads((folder / DESCRIPTION).read_bytes())
+            if record["format"] > FORMAT:
+                raise RetiscreenError(
+                    f"{folder} has bundle format {record['format']}, and this release reads up to {FORMAT}: upgrade Retiscreen"
+                )
+            stated, weights = record.pop("checksum"), (folder / WEIGHTS).read_bytes()
+            if stated != _checksum(record, weights):
+                raise RetiscreenError(f"{folder} is damaged: {WEIGHTS} or {DESCRIPTION} has changed since it was saved")
+            return cls(Description.model_validate(record), weights)
+        except (ValidationError, ValueError, KeyError, TypeError):
+            raise RetiscreenError(f"{folder} is damaged: {DESCRIPTION} does not describe a model") from None
+
+
+def _checksum(record: dict[str, Any], weights: bytes) -> str:
+    digest = hashlib.sha256(weights)
+    digest.update(json.dumps(record, sort_keys=True).encode())
+    return digest.hexdigest()

@@ -1,0 +1,58 @@
+"""Cropping photographs to loose files."""
+
+from collections import Counter
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from retiscreen.data.files import Files
+from retiscreen.data.inputs import Input, versions_of
+from retiscreen.data.journal import Journal, Row
+from retiscreen.data.set_aside import write_set_aside
+from retiscreen.data.tables import write_sheet
+from retiscreen.errors import Unreadable
+from retiscreen.fundus.crop import Crop, crop_file
+from retiscreen.fundus.geometry import Geometry
+from retiscreen.parallel import in_order
+from retiscreen.progress import track
+
+
+def crop_files(
+    inputs: list[Input], files: Files, out: Path, size: int, recipe: str, workers: int | None
+) -> pd.DataFrame:
+    """Write `<stem>.jpg` for each usable input, and crops.csv. Inputs that share a stem get a suffix."""
+    stems = Counter(["set_aside", *(item.stem.lower() for item in inputs)])
+    names = {item: f"{item.stem if stems[item.stem.lower()] == 1 else item.unique_stem}.jpg" for item in inputs}
+    stamps = {
+        item: f"{recipe} {size} {item.unique_stem} {version}"
+        for item, version in zip(inputs, versions_of(inputs, files), strict=True)
+    }
+
+    def cut(row: Any) -> Crop:
+        return crop_file(files.read(row.image), size)[0]
+
+    def write(item: Input) -> Row:
+        path = out / names[item]
+        path.unlink(missing_ok=True)
+        try:
+            crop = cut(item)
+        except Unreadable as error:
+            return {"image": item.image, "status": "unreadable", "reason": str(error)}
+        if crop.refusal:
+            return {"image": item.image, "status": crop.status, "reason": crop.refusal}
+        path.write_bytes(crop.jpeg)
+        return {"image": item.image, "status": crop.status, "crop": path.name, **asdict(crop.geometry)}
+
+    with Journal.open(out) as journal:
+        keys = {item: ascii(name) for item, name in names.items()}
+        todo = [item for item in inputs if not (journal.get(keys[item], stamps[item]) and (out / names[item]).exists())]
+        for item, row in zip(todo, track(in_order(write, todo, workers), len(todo), "Cropping"), strict=True):
+            journal.put(keys[item], stamps[item], row)
+        rows = [journal.get(keys[item]) for item in inputs]
+        table = pd.DataFrame(rows, columns=["image", "status", "reason", "crop", *Geometry.columns()], dtype=object)
+        write_sheet(table, out / "crops.csv")
+        if (table["status"] != "ok").any() or (out / "set_aside.csv").exists():
+            write_set_aside(table, cut, out)
+    return table

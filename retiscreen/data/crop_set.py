@@ -1,0 +1,48 @@
+"""Labelled crops: an index with a row for every input, and the shards that it points into."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from retiscreen.data.files import Files
+from retiscreen.data.shards import read_crop, update_shards
+from retiscreen.data.splits import exclude_copies
+from retiscreen.data.tables import read_table, write_table
+from retiscreen.fundus.crop import Crop
+
+
+@dataclass(frozen=True)
+class CropSet:
+    """A row's `status` is `ok`, `ungradable` (cropped, but shows no retina), `unreadable` or `excluded`."""
+
+    folder: Path
+    rows: pd.DataFrame
+
+    @classmethod
+    def make(cls, folder: Path, images: pd.DataFrame, files: Files, size: int, recipe: str) -> Self:
+        rows = update_shards(folder, images, files, size, recipe)
+        rows.loc[rows["grade"] == "", ["status", "reason"]] = ["excluded", "the table gives no grade"]
+        rows = exclude_copies(rows)
+        write_table(rows, folder / "index.csv")
+        return cls(folder, rows)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls(folder, read_table(folder / "index.csv"))
+
+    def of(self, *splits: str) -> Self:
+        return self.where(self.rows["split"].isin(splits))
+
+    def usable(self) -> Self:
+        return self.where(self.rows["status"] == "ok")
+
+    def where(self, chosen: pd.Series) -> Self:
+        return type(self)(self.folder, self.rows[chosen])
+
+    def crop(self, row: Any) -> Crop:
+        return read_crop(self.folder, row)
+
+    def __len__(self) -> int:
+        return len(self.rows)

@@ -1,0 +1,110 @@
+"""Crops in a few large files. A shard is JPEGs end to end, beside a table of where each one lies.
+
+A shard counts only once its table exists, and never changes, so a killed job loses one shard's work at most.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from retiscreen.data.blobs import LocalFile
+from retiscreen.data.files import Files
+from retiscreen.data.tables import read_table, replacing, write_table
+from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.fundus.crop import Crop, crop_file
+from retiscreen.fundus.geometry import Geometry
+from retiscreen.parallel import batched, in_order
+from retiscreen.progress import log, track
+
+CROPS_PER_SHARD = 2048
+_COLUMNS = ["key", "status", "reason", "shard", "offset", "length", "crop_hash", *Geometry.columns()]
+
+
+def read_crop(folder: Path, row: Any) -> Crop:
+    """The crop for a row of the index."""
+    jpeg = LocalFile(f"{folder}/{row.shard}.bin").read(int(row.offset), int(row.length))
+    if _hash(jpeg) != row.crop_hash:
+        raise RetiscreenError(f"shard {row.shard} in {folder} is damaged: delete it and run again")
+    return Crop(jpeg, Geometry.from_row(row), row.reason if row.status == "ungradable" else "")
+
+
+def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, recipe: str) -> pd.DataFrame:
+    """Crop the images that the shards lack, drop the crops no longer wanted, and return the images with their places.
+
+    `recipe` names the code that crops. Crops made by other code, or at another size, are not used.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    prefix = _hash(f"{recipe} {size}".encode())[:8]
+    names = (location.rpartition("/")[2].rpartition(":")[2] for location in images["location"])
+    keys = [f"{name}:{digest}" for name, digest in zip(names, images["digest"], strict=True)]
+    wanted = dict(zip(keys, images["location"], strict=True))
+
+    tables: list[pd.DataFrame] = []
+    for path in sorted(folder.glob(f"{prefix}-*.csv")):
+        table = read_table(path)
+        shard = path.with_suffix(".bin")
+        if not shard.exists() or shard.stat().st_size != table["length"].astype(int).sum():
+            continue
+        # A file that could not be read is tried again: the fault may have been the disk's or the network's.
+        live = table[[key in wanted for key in table["key"]]]
+        for key in live["key"]:
+            del wanted[key]
+        if len(live) == len(table):
+            tables.append(table)
+        elif len(live):
+            tables.append(
+                _write_shard(folder, prefix, ((row.key, read_crop(folder, row)) for row in live.itertuples()))
+            )
+
+    log.info("Cropping %s images; %s are cropped already", f"{len(wanted):,}", f"{sum(map(len, tables)):,}")
+    failures: list[dict[str, str]] = []
+    results = zip(wanted, in_order(partial(_crop, files, size), wanted.values()), strict=True)
+    crops = _readable(track(results, len(wanted), "Cropping"), failures)
+    tables += [_write_shard(folder, prefix, batch) for batch in batched(crops, CROPS_PER_SHARD)]
+
+    in_use = {table["shard"].iloc[0] for table in tables}
+    for path in [*folder.glob("*-*.csv"), *folder.glob("*-*.bin"), *folder.glob(".*.partial")]:
+        if path.stem not in in_use:
+            path.unlink()
+    places = pd.concat([*tables, pd.DataFrame(failures, columns=_COLUMNS)]).fillna("")
+    return images.assign(key=keys).merge(places, on="key", how="left", validate="many_to_one").drop(columns="key")
+
+
+def _crop(files: Files, size: int, location: str) -> Crop | str:
+    try:
+        return crop_file(files.read(location), size)[0]
+    except Unreadable as error:
+        return str(error)
+
+
+def _readable(results: Iterable[tuple[str, Crop | str]], failures: list[dict[str, str]]) -> Iterator[tuple[str, Crop]]:
+    for key, result in results:
+        if isinstance(result, Crop):
+            yield key, result
+        else:
+            failures.append({"key": key, "status": "unreadable", "reason": result})
+
+
+def _write_shard(folder: Path, prefix: str, crops: Iterable[tuple[str, Crop]]) -> pd.DataFrame:
+    rows, jpegs, offset = [], [], 0
+    for key, crop in crops:
+        place = {"offset": offset, "length": len(crop.jpeg), "crop_hash": _hash(crop.jpeg)}
+        rows.append({"key": key, "status": crop.status, "reason": crop.refusal, **place, **asdict(crop.geometry)})
+        jpegs.append(crop.jpeg)
+        offset += len(crop.jpeg)
+    content = " ".join(f"{str(row['key']).rpartition(':')[0]} {row['crop_hash']}" for row in rows)
+    name = f"{prefix}-{_hash(content.encode(errors='surrogateescape'))}"
+    with replacing(folder / f"{name}.bin") as scratch, scratch.open("wb") as file:
+        file.writelines(jpegs)
+    table = pd.DataFrame(rows).assign(shard=name)[_COLUMNS].astype(str)
+    write_table(table, folder / f"{name}.csv")
+    return table
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]

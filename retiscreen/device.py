@@ -1,0 +1,36 @@
+"""Where, and in what precision, to compute."""
+
+import ctypes
+import platform
+
+import torch
+
+from retiscreen.errors import RetiscreenError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def training_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise RetiscreenError(
+            "train.device is cuda and this machine has no usable GPU: use the cpu profile, or set train.device=cpu"
+        )
+    if name == "cpu":
+        keep_freed_memory()
+    return torch.device(name)
+
+
+def uses_bfloat16(precision: str, device: torch.device) -> bool:
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and faulting it in again can take longer than the arithmetic."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -1,0 +1,90 @@
+"""Fitting what turns the network's output into decisions. All of it is fitted on validation images alone."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+from retiscreen.bundle import BothEyes, Calibration, Decisions, OperatingPoint
+from retiscreen.data.splits import is_referable
+from retiscreen.settings import CalibrateSettings
+
+MARKED_SHARE = 0.001
+"""An eye counts as marked when its mask covers more than this share of the retina."""
+MIN_MASK_LEVEL = 38
+"""Of 255. However clean the healthy eyes are, fainter evidence than this is not outlined."""
+_MIN_PAIRED_PER_CLASS = 10
+
+
+def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings) -> Decisions:
+    """`scores` has the label columns, each image's `logit`, and its `marked_level` (see `marked_level`)."""
+    truth, logits = is_referable(scores).to_numpy(), scores["logit"].to_numpy()
+    (slope,), intercept = _platt(logits[:, None], truth)
+    if slope <= 0:  # No better than chance. Turning the ranking over would only hide that.
+        slope, intercept = 1e-3, math.log(truth.mean() / (1 - truth.mean()))
+    calibration = Calibration(slope=slope, intercept=intercept)
+    probability = calibration.probability(logits)
+    healthy = scores["marked_level"][scores["grade"] == "0"]
+    level = int(healthy.quantile(1 - settings.healthy_marked, interpolation="higher")) if len(healthy) else 128
+    return Decisions(
+        calibration=calibration,
+        default=at_sensitivity(truth, probability, settings.sensitivity),
+        high_specificity=at_specificity(truth, probability, settings.specificity),
+        mask_level=min(255, max(MIN_MASK_LEVEL, level)),
+        both_eyes=_fit_both_eyes(scores, settings.sensitivity),
+    )
+
+
+def marked_level(evidence: np.ndarray, retina_pixels: int) -> int:
+    """The lowest mask level at which this eye would not count as marked."""
+    above = np.bincount(evidence.ravel(), minlength=257)[::-1].cumsum()[::-1]
+    return int(np.argmax(above <= MARKED_SHARE * retina_pixels))
+
+
+def at_sensitivity(truth: np.ndarray, probability: np.ndarray, target: float) -> OperatingPoint:
+    """The most specific point that reaches the target."""
+    positives = np.sort(probability[truth])[::-1]
+    needed = positives[math.ceil(round(target * len(positives), 9)) - 1]
+    passed_over = probability[~truth & (probability < needed)]
+    return _just_above(truth, probability, passed_over.max(initial=0))
+
+
+def at_specificity(truth: np.ndarray, probability: np.ndarray, target: float) -> OperatingPoint:
+    """The most sensitive point that reaches the target."""
+    negatives = np.sort(probability[~truth])
+    return _just_above(truth, probability, negatives[math.ceil(round(target * len(negatives), 9)) - 1])
+
+
+def fellow_logits(scores: pd.DataFrame) -> pd.Series:
+    """For each image, the mean logit of the gradable images of the patient's other eye. NaN where there are none."""
+    by_eye = scores[scores["status"] == "ok"].groupby(["patient", "eye"])["logit"].mean()
+    other = scores["eye"].map({"left": "right", "right": "left"}).fillna("unknown")
+    return pd.Series(by_eye.reindex(pd.MultiIndex.from_arrays([scores["patient"], other])).to_numpy(), scores.index)
+
+
+def _just_above(truth: np.ndarray, probability: np.ndarray, floor: float) -> OperatingPoint:
+    threshold = (floor + probability[probability > floor].min(initial=1)) / 2
+    referred = probability >= threshold
+    return OperatingPoint(
+        threshold=threshold, val_sensitivity=referred[truth].mean(), val_specificity=1 - referred[~truth].mean()
+    )
+
+
+def _fit_both_eyes(scores: pd.DataFrame, sensitivity: float) -> BothEyes | None:
+    pairs = scores.assign(fellow=fellow_logits(scores)).dropna(subset="fellow")
+    truth, logits = is_referable(pairs).to_numpy(), pairs[["logit", "fellow"]].to_numpy()
+    if min(truth.sum(), (~truth).sum()) < _MIN_PAIRED_PER_CLASS:
+        return None
+    (own, fellow), intercept = _platt(logits, truth)
+    blend = BothEyes(own=own, fellow=fellow, intercept=intercept, threshold=0)
+    point = at_sensitivity(truth, blend.probability(*logits.T), sensitivity)
+    return blend.model_copy(update={"threshold": point.threshold})
+
+
+def _platt(features: np.ndarray, truth: np.ndarray) -> tuple[list[float], float]:
+    """Logistic regression on Platt's softened targets, which stay finite when the classes do not overlap."""
+    soft = np.where(truth, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
+    fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
+    fit.fit(np.vstack([features, features]), np.repeat([1, 0], len(truth)), np.concatenate([soft, 1 - soft]))
+    return fit.coef_[0].tolist(), float(fit.intercept_[0])

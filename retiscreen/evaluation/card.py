@@ -1,0 +1,13 @@
+"""The model card that travels in a bundle."""
+
+from pathlib import Path
+
+from jinja2 import StrictUndefined, Template
+
+from retiscreen.bundle import Description
+
+
+def write_card(description: Description, folder: Path) -> None:
+    text = Path(__file__).with_suffix(".md.jinja").read_text(encoding="utf-8")
+    template = Template(text, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
+    (folder / "README.md").write_text(template.render(model=description), encoding="utf-8")

@@ -1,0 +1,119 @@
+"""Classification figures with 95% intervals from a bootstrap over patients, since a patient's eyes are alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binomtest
+
+from retiscreen.evaluation.phrases import Figures
+
+CALIBRATION_BINS = 10
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class Cases:
+    """For each image: is it referable, its probability, was it referred, and whose it is."""
+
+    truth: np.ndarray
+    probability: np.ndarray
+    referred: np.ndarray
+    patient: np.ndarray
+
+
+def weighted_figures(cases: Cases, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Every figure under each row of `weights` (R, N): how often each image is counted. NaN where undefined."""
+    truth, referred = cases.truth, cases.referred
+    cells = [truth & referred, ~truth & referred, truth & ~referred, ~truth & ~referred]
+    squared_error = (cases.probability - truth) ** 2
+    tp, fp, fn, tn, errors = (weights @ np.column_stack([*cells, squared_error])).T
+    total = tp + fp + fn + tn
+
+    # Positives and negatives at each distinct score, from the highest down.
+    order = np.argsort(-cases.probability, kind="stable")
+    last_of_tie = np.flatnonzero(np.diff(cases.probability[order], append=-np.inf))
+    ranked = weights.take(order, axis=1)
+    seen = ranked.cumsum(1).take(last_of_tie, axis=1)
+    hits = (ranked * truth[order]).cumsum(1).take(last_of_tie, axis=1)
+    new_hits, new_seen = np.diff(hits, prepend=0), np.diff(seen, prepend=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {
+            "auroc": np.vecdot(new_seen - new_hits, hits - new_hits / 2) / ((tp + fn) * (fp + tn)),
+            "auprc": np.vecdot(new_hits, hits / np.maximum(seen, 1)) / (tp + fn),
+            "accuracy": (tp + tn) / total,
+            "f1": 2 * tp / (2 * tp + fp + fn),
+            "sensitivity": tp / (tp + fn),
+            "specificity": tn / (tn + fp),
+            "ppv": tp / (tp + fp),
+            "npv": tn / (tn + fn),
+            "brier": errors / total,
+        }
+
+
+def figures(cases: Cases, resamples: int) -> Figures:
+    if not len(cases.truth):
+        return {"images": 0}
+    ones = np.ones((1, len(cases.truth)))
+    point = {name: values[0] for name, values in weighted_figures(cases, ones).items()}
+    gaps = _calibration_gaps(cases, ones)
+    draws, gap_shifts = [], []
+    for weights in _resample(cases.patient, resamples):
+        draws.append(pd.DataFrame(weighted_figures(cases, weights)))
+        gap_shifts.append(np.abs(_calibration_gaps(cases, weights) - gaps).sum(1))
+    intervals = _percentiles(pd.concat(draws))
+
+    # Resampling can only raise an absolute gap, so percentiles would exclude a true zero. Bound the shift instead.
+    point["calibration_error"] = error = np.abs(gaps).sum()
+    shift = np.quantile(np.concatenate(gap_shifts), 0.95)
+    intervals["calibration_error"] = [max(0, error - shift), min(1, error + shift)]
+
+    # With no error among few patients, every resample is perfect too. The exact interval is the honest one there.
+    among = {"sensitivity": cases.truth, "specificity": ~cases.truth, "ppv": cases.referred, "npv": ~cases.referred}
+    for name, chosen in (among | {"accuracy": ones[0] > 0}).items():
+        if point[name] in (0, 1):
+            patients = len(set(cases.patient[chosen]))
+            intervals[name] = list(binomtest(int(point[name]) * patients, patients).proportion_ci())
+    counts = {"images": len(cases.truth), "referable": int(cases.truth.sum()), "patients": len(set(cases.patient))}
+    return counts | _plain(point, intervals)
+
+
+def difference(ours: Cases, theirs: Cases, resamples: int) -> Figures:
+    """Our figures minus theirs on the same images, with both counted under the same resamples."""
+
+    def minus(weights: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(weighted_figures(ours, weights)) - pd.DataFrame(weighted_figures(theirs, weights))
+
+    point = minus(np.ones((1, len(ours.truth)))).iloc[0].to_dict()
+    return _plain(point, _percentiles(pd.concat(map(minus, _resample(ours.patient, resamples)))))
+
+
+def calibration_bin(probability: np.ndarray) -> np.ndarray:
+    return np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
+def _calibration_gaps(cases: Cases, weights: np.ndarray) -> np.ndarray:
+    """Predicted minus observed referables in each bin of probability, as a share of all images: (R, bins)."""
+    in_bin = np.eye(CALIBRATION_BINS)[calibration_bin(cases.probability)]
+    return weights @ (in_bin * (cases.probability - cases.truth)[:, None]) / weights.sum(1, keepdims=True)
+
+
+def _resample(patient: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
+    """Weights (R, N) a few resamples at a time."""
+    codes, patients = pd.factorize(patient)
+    rng, count = np.random.default_rng(0), len(patients)
+    at_once = max(1, _CELLS_AT_ONCE // len(codes))
+    for start in range(0, resamples, at_once):
+        drawn = rng.integers(count, size=(min(at_once, resamples - start), count))
+        yield np.array([np.bincount(row, minlength=count) for row in drawn], float).take(codes, axis=1)
+
+
+def _percentiles(draws: pd.DataFrame) -> dict[str, list[float]]:
+    return {str(name): values.quantile([0.025, 0.975]).tolist() for name, values in draws.items()}
+
+
+def _plain(point: dict[str, float], intervals: dict[str, list[float]]) -> Figures:
+    known = [name for name, value in point.items() if not np.isnan(value)]
+    values = {name: round(float(value), 6) if name in known else None for name, value in point.items()}
+    return values | {"intervals": {name: [round(float(end), 6) for end in intervals[name]] for name in known}}

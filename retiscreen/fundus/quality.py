@@ -1,0 +1,35 @@
+"""Refusing pictures that show no retina. This is no measure of clinical image quality."""
+
+import cv2
+import numpy as np
+
+from retiscreen.fundus.geometry import Geometry
+
+_MIN_DISC_PIXELS = 48
+_SIDE = 128
+
+
+def refusal(crop: np.ndarray, geometry: Geometry, has_rim: bool) -> str:
+    """Why the crop cannot be graded, or nothing if it can."""
+    if 2 * min(geometry.radius_x, geometry.radius_y) < _MIN_DISC_PIXELS:
+        return f"too small: the retina is under {_MIN_DISC_PIXELS} pixels wide"
+    small = cv2.resize(crop, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    inside = cv2.erode(geometry.retina(_SIDE), np.ones((7, 7), np.uint8), borderValue=0) > 0
+    if inside.mean() < 0.15:
+        return "too little of the retina is in the frame"
+    grey = small.astype(np.float32) @ np.full(3, 1 / 3, np.float32)
+    level = float(grey[inside].mean())
+    detail = np.abs(grey - cv2.blur(grey, (5, 5)))[inside]
+    if level < 4 or np.percentile(detail, 99) < 0.25:
+        return "blank: no detail inside the field of view"
+    if np.percentile(detail, 75) > 0.09 * (level + 16):
+        return "not a fundus photograph: too much sharp detail"
+    red, green, blue = cv2.mean(small, inside.view(np.uint8))[:3]
+    if blue > 2 * red + 10 and blue > green:
+        return "not a fundus photograph: the colour is wrong"
+    if not has_rim:
+        pixels = small[inside].astype(np.int16)
+        reddish = (pixels[:, 0] > pixels[:, 1] + 5) & (pixels[:, 0] > pixels[:, 2] + 10)
+        if reddish.mean() < 0.9:
+            return "not a fundus photograph: no circular field and not the colour of a retina"
+    return ""

@@ -1,0 +1,103 @@
+"""The three arms of Table 1 in Zhu et al., "Self-Supervised Equivariant Regularization Reconciles MIL"."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from retiscreen.models.backbone import Backbone
+from retiscreen.models.cam import Embedding, Neck, correlation, refine, resized, scaled_by_image
+from retiscreen.models.mil import GRADE_STEPS, REFERABLE, AttentionMil
+from retiscreen.models.normalise import imagenet, retina_of
+from retiscreen.settings import ModelSettings
+
+PATCHES_ACROSS = 4
+_CELL_PRIOR = -4.0  # starts the attention's sigmoid in its tail, where a few cells can outweigh all the rest
+
+
+@dataclass(frozen=True)
+class Output:
+    logits: Tensor
+    """(B, 4): grade 1, 2, 3 and 4 or more."""
+    cam: Tensor
+    """(B, 1, h, w) logits of referable disease."""
+    retina: Tensor
+    """(B, 1, H, W)"""
+    scaled: Tensor | None = None
+    """The map from 0 to 1, as the equivariant losses see it."""
+    refined: Tensor | None = None
+    """That map after pixel correlation."""
+    affinity: Tensor | None = None
+    """(B, hw, hw)"""
+
+
+class Network(nn.Module):
+    """Takes crops (B, 4, H, W) and returns an `Output`."""
+
+    def __init__(self, settings: ModelSettings, weights: str) -> None:
+        super().__init__()
+        self.settings = settings
+        self.backbone = Backbone(settings.backbone, weights)
+
+
+class Plain(Network):
+    """Global average pooling and a linear layer, in the order that leaves the map in view."""
+
+    def __init__(self, settings: ModelSettings, weights: str) -> None:
+        super().__init__(settings, weights)
+        self.classify = nn.Conv2d(self.backbone.channels[-1], GRADE_STEPS, 1)
+
+    def forward(self, crops: Tensor) -> Output:
+        maps = self.classify(self.backbone(imagenet(crops))[-1]).float()
+        return Output(maps.mean((2, 3)), maps[:, REFERABLE, None], retina_of(crops))
+
+
+class PatchMil(Network):
+    """Each patch goes through the backbone by itself and is one instance. The map is each patch's own score."""
+
+    def __init__(self, settings: ModelSettings, weights: str) -> None:
+        super().__init__(settings, weights)
+        self.mil = AttentionMil(self.backbone.channels[-1])
+
+    def forward(self, crops: Tensor) -> Output:
+        n = PATCHES_ACROSS
+        patches = imagenet(crops).unflatten(3, (n, -1)).unflatten(2, (n, -1)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
+        instances = self.backbone(patches.contiguous(memory_format=torch.channels_last))[-1].mean((2, 3))
+        alone = self.mil(instances[:, None])[:, REFERABLE].reshape(-1, 1, n, n)
+        return Output(self.mil(instances.unflatten(0, (-1, n * n))).float(), alone.float(), retina_of(crops))
+
+
+class SeamMil(Network):
+    """One branch of Figure 2. The objective runs it on both views."""
+
+    def __init__(self, settings: ModelSettings, weights: str) -> None:
+        super().__init__(settings, weights)
+        channels, strides = self.backbone.channels, self.backbone.strides
+        self.neck = Neck(channels, strides, settings.map_stride)
+        self.dropout = nn.Dropout2d(0.5 if settings.maps == "paper" else 0)
+        self.cam = nn.Conv2d(self.neck.channels, 1, 1)
+        self.embedding = Embedding(*channels[-3:-1])
+        self.narrow = nn.Conv2d(self.neck.channels, 128, 1) if self.neck.channels > 128 else nn.Identity()
+        self.mil = AttentionMil(2 * 128)
+
+    def forward(self, crops: Tensor) -> Output:
+        image, retina = imagenet(crops), retina_of(crops)
+        features = self.backbone(image)
+        top = self.neck(features)
+        size, original = top.shape[-2:], self.narrow(top)
+        absolute, cells = self.settings.maps == "absolute", resized(retina, size)
+        embedding = self.embedding(image, features[-3], features[-2], size)
+        with torch.autocast(crops.device.type, enabled=False):
+            # In bfloat16, scaling by image would stretch rounding noise to full scale.
+            cam = self.cam(self.dropout(top.float()))
+        scaled = cam.sigmoid() * cells if absolute else scaled_by_image(cam)
+        affinity = correlation(embedding)
+        refined = refine(scaled.detach(), affinity).float()
+        instances = torch.cat([original, refine(original, affinity.detach()).to(original.dtype)], 1).flatten(2).mT
+        prior = (cam + _CELL_PRIOR - 30 * (cells < 0.5)).flatten(2).mT if absolute else 0
+        return Output(self.mil(instances, prior).float(), cam, retina, scaled, refined, affinity)
+
+
+def build(settings: ModelSettings, weights: str = "scratch") -> Network:
+    arms = {"plain": Plain, "patch_mil": PatchMil, "seam_mil": SeamMil}
+    return arms[settings.arm](settings, weights)

@@ -1,0 +1,32 @@
+"""Pictures for people. They are made from pixels alone, so they carry none of the input's metadata."""
+
+import cv2
+import numpy as np
+
+_OUTLINE = (0, 255, 230)
+
+
+def outlined(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """A line just outside each lesion, so that the lesion itself stays visible."""
+    width = max(1, round(len(rgb) / 800))
+    inner, outer = (
+        cv2.dilate(mask.astype(np.uint8), cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2))
+        for reach in (width, 2 * width)
+    )
+    picture = rgb[..., :3].copy()
+    picture[outer > inner] = _OUTLINE
+    return picture
+
+
+def tinted(rgb: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """A uint8 map of any size in colour, over the photograph in dim grey."""
+    resized = cv2.resize(evidence, rgb.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+    colour = cv2.applyColorMap(resized, cv2.COLORMAP_INFERNO)[..., ::-1]
+    return cv2.addWeighted(np.ascontiguousarray(colour), 0.85, np.dstack([rgb[..., 1]] * 3), 0.45, 0)
+
+
+def encoded(pixels: np.ndarray, suffix: str) -> bytes:
+    """Grey or RGB pixels as a `.png` or `.jpg` file."""
+    ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    jpeg = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+    return cv2.imencode(suffix, ordered, jpeg if suffix == ".jpg" else ())[1].tobytes()

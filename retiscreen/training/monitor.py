@@ -1,0 +1,46 @@
+"""Watching the activation map, which can collapse while every loss falls and AUROC rises."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from retiscreen.models.cam import resized
+from retiscreen.models.networks import Output
+from retiscreen.prediction.pictures import encoded, tinted
+
+_FLAT, _ALIKE, _OFF_RETINA = 0.05, 0.8, 0.5
+_MIN_CELLS, _MIN_EYES = 8, 4  # across the map, and to compare
+
+
+def collapse(cams: Tensor, retina: Tensor) -> str:
+    """How the logit maps (B, 1, h, w) of several referable eyes have collapsed, or nothing. It needs no masks."""
+    cells, cams = resized(retina, cams.shape[-2:]).flatten(1), cams.flatten(1)
+    if (cams.amax(1) - cams.amin(1)).median() < _FLAT:
+        return "the activation map was flat"
+    if len(cams) < _MIN_EYES or cams.shape[1] < _MIN_CELLS**2:
+        return ""
+    if (cells.gather(1, cams.argmax(1, keepdim=True)) < 0.9).float().mean() > _OFF_RETINA:
+        return "the activation map peaked on the rim or outside the retina in most eyes"
+    highest = (cams - cams.quantile(0.9, dim=1, keepdim=True)).relu()
+    if torch.corrcoef(highest)[~torch.eye(len(cams), dtype=torch.bool)].nan_to_num().median() > _ALIKE:
+        return "the activation map was the same for every eye"
+    return ""
+
+
+def save_figure_1(path: Path, crops: Tensor, first: Output, second_crops: Tensor, second: Output) -> None:
+    """A row an eye: the photograph, then the CAM and the refined CAM of each view, as the losses see them."""
+    size = min(256, crops.shape[-1])
+    photographs, small = (resized(views[:, :3].float(), torch.Size((size, size))) for views in (crops, second_crops))
+    columns = [[_pixels(photograph) for photograph in photographs]]
+    for views, output in ((photographs, first), (small, second)):
+        for maps in (output.cam.sigmoid(),) if output.scaled is None else (output.scaled, output.refined):
+            assert maps is not None
+            columns.append([tinted(_pixels(view), _pixels(255 * one)) for view, one in zip(views, maps, strict=True)])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encoded(np.hstack([np.vstack(column) for column in columns]), ".jpg"))
+
+
+def _pixels(image: Tensor) -> np.ndarray:
+    return image.permute(1, 2, 0).clamp(0, 255).byte().contiguous().cpu().numpy()

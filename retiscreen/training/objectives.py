@@ -1,0 +1,123 @@
+"""What each network is trained to do. An objective returns its loss terms by name, and the loop adds them up."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from retiscreen.data.labels import REFERABLE_GRADE
+from retiscreen.models import losses
+from retiscreen.models.cam import peak, resized
+from retiscreen.models.mil import GRADE_STEPS, REFERABLE
+from retiscreen.models.networks import Network, Output
+from retiscreen.models.normalise import retina_of
+from retiscreen.settings import TrainSettings
+
+Terms = dict[str, Tensor]
+_TEACHER_BIAS, _TEACHER_SHARPNESS = 0.7, 2.0
+
+
+@dataclass(frozen=True)
+class SecondView:
+    """The paper's AF: a rescaling, here to a whole number of the backbone's cells, and perhaps a mirroring."""
+
+    rescale: float
+    mirror: bool
+
+    def of_crops(self, crops: Tensor) -> Tensor:
+        side = max(64, round(crops.shape[-1] * self.rescale / 16) * 16)
+        side += side % 32 if self.mirror else 0
+        return F.interpolate(self._turned(crops).float(), (side, side), mode="bilinear", antialias=True)
+
+    def of_map(self, cam: Tensor, like: Tensor) -> Tensor:
+        return F.interpolate(self._turned(cam), like.shape[-2:], mode="bilinear")
+
+    def _turned(self, x: Tensor) -> Tensor:
+        return x.mT if self.mirror else x
+
+
+def second_view(settings: TrainSettings) -> SecondView:
+    return SecondView(settings.rescale, mirror=settings.model.maps == "absolute")
+
+
+def classification(network: Network, crops: Tensor, grades: Tensor, settings: TrainSettings) -> Terms:
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms."""
+    output = network(crops)
+    steps = (grades[:, None] > torch.arange(GRADE_STEPS, device=grades.device)).float()
+    terms = {"cross_entropy": losses.cross_entropy(output.logits[:, REFERABLE], steps[:, REFERABLE])}
+    if settings.ordinal:
+        others = [step for step in range(GRADE_STEPS) if step != REFERABLE]
+        terms["ordinal"] = (
+            settings.ordinal * len(others) * losses.cross_entropy(output.logits[:, others], steps[:, others])
+        )
+    if settings.model.arm != "seam_mil":
+        return terms
+    seam = _as_in_the_paper if settings.model.maps == "paper" else _on_one_scale
+    return terms | seam(network, crops, output, grades >= REFERABLE_GRADE, settings)
+
+
+def _as_in_the_paper(
+    network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings
+) -> Terms:
+    view = second_view(settings)
+    second = network(view.of_crops(crops))
+    multi_class = sum(losses.cross_entropy(output.cam.mean((1, 2, 3)), referable.float()) for output in (first, second))
+    # A healthy eye has no map to keep steady: its ER is zero and its ECR a constant.
+    equivariant = _equivariant(view, first, second, slice(None), fixed_first=False)
+    terms = {name: settings.equivariance * (values * referable).mean() for name, values in equivariant.items()}
+    return terms | {"multi_class": torch.as_tensor(multi_class) / 2}
+
+
+def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings) -> Terms:
+    """The map is pooled at its peak and never scaled by image, and the full-size view teaches the small one.
+
+    Under the paper's scale one bright cell anywhere flattens all the rest, which is the cheapest way to make two maps
+    agree. Here that gains nothing, and the first view's map is not pulled towards the second's at all.
+    """
+    pooled = peak(first.cam, resized(first.retina, first.cam.shape[-2:]))
+    terms = {"multi_class": losses.cross_entropy(pooled, referable.float())}
+    if settings.equivariance and referable.any():
+        view = second_view(settings)
+        # A batch of referable eyes alone would tell BatchNorm the label.
+        with evaluating(network):
+            second = network(view.of_crops(crops[referable]))
+        equivariant = _equivariant(view, first, second, referable, fixed_first=True)
+        terms |= {name: settings.equivariance * values.sum() / len(crops) for name, values in equivariant.items()}
+    return terms
+
+
+def _equivariant(view: SecondView, first: Output, second: Output, chosen: Tensor | slice, fixed_first: bool) -> Terms:
+    assert first.scaled is not None and first.refined is not None
+    assert second.scaled is not None and second.refined is not None
+    cam, refined = (view.of_map(values[chosen], second.cam) for values in (first.scaled, first.refined))
+    return {
+        "er": losses.equivariant(cam.detach() if fixed_first else cam, second.scaled),
+        "ecr": losses.equivariant_cross(cam, refined, second.scaled, second.refined),
+    }
+
+
+def outlining(outliner: nn.Module, teacher: nn.Module, crops: Tensor, drawn: Tensor) -> Terms:
+    """The first crops have lesions `drawn` on them. The rest are referable eyes, outlined by the teacher.
+
+    The teacher is the outliner's running average, looking at the mirror image. Its answer is made bolder, so the
+    outliner spreads from what drawn lesions taught it to the real ones that resemble them.
+    """
+    retina, target = retina_of(crops), drawn.float()
+    if len(crops) > len(drawn):
+        with torch.no_grad():
+            guess = teacher(crops[len(drawn) :].flip(3)).flip(3)
+        target = torch.cat([target, (_TEACHER_SHARPNESS * (guess + _TEACHER_BIAS)).sigmoid()])
+    return {"outline": losses.outline(outliner(crops), target * retina, retina)}
+
+
+@contextmanager
+def evaluating(network: nn.Module) -> Iterator[None]:
+    was_training = network.training
+    network.eval()
+    try:
+        yield
+    finally:
+        network.train(was_training)

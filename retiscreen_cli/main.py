@@ -1,0 +1,181 @@
+"""The `retiscreen` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import importlib
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    help="Train, check and ship retinal screening models that show their evidence.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+WorkspaceOption = Annotated[Path, typer.Option("--workspace", metavar="DIR", help="The workspace.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting to save to params.yaml, such as train.epochs=5."),
+]
+Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or s3:// prefixes.")]
+ModelOption = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A workspace's model/ folder.")]
+OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write.")]
+LesionsOption = Annotated[str | None, typer.Option("--lesions", metavar="DIR", help="Outlines to score the masks on.")]
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Option("--dir", help="The demo's workspace.")] = Path("retiscreen-demo"),
+) -> None:
+    """Run the whole pipeline on synthetic photographs, with no account, server or GPU."""
+    from flows.demo import prepare_demo
+    from flows.local import run_here
+    from retiscreen_cli import say
+
+    print("The demo draws its own photographs. They are synthetic, and its figures say nothing about real eyes.")
+    workspace = prepare_demo(folder)
+    run_here(workspace, alone=True)
+    say.results(workspace)
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    profile: Annotated[str, typer.Option(help="default (a GPU node), paper or cpu.")] = "default",
+    labels: Annotated[list[str] | None, typer.Option(metavar="CSV", help="A label table. Repeat for more.")] = None,
+    eyepacs: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Kaggle's files: a folder, zip or s3:// prefix.")
+    ] = None,
+    from_kaggle: Annotated[bool, typer.Option("--from-kaggle", help="Fetch them into the --eyepacs folder.")] = False,
+    lesions: LesionsOption = None,
+    export: Annotated[str | None, typer.Option(metavar="URL", help="An s3:// prefix or folder for the masks.")] = None,
+    assignments: SetOption = None,
+) -> None:
+    """Make a new workspace."""
+    from components.params import parse_changes
+    from components.workspace import Workspace, place_from
+
+    changes = {
+        "download.labels": [place_from(folder, table) for table in labels or ()],
+        "download.eyepacs": eyepacs and place_from(folder, eyepacs, must_exist=not from_kaggle),
+        "download.from_kaggle": from_kaggle,
+        "evaluate.lesions": lesions and place_from(folder, lesions),
+        "export_masks.url": export and place_from(folder, export, must_exist=False),
+    }
+    Workspace.create(folder, profile, changes | parse_changes(assignments or ()))
+    print(f"Made {folder}. Look over its params.yaml, then: retiscreen run --workspace {folder}")
+
+
+@app.command()
+def run(folder: WorkspaceOption = Path(), assignments: SetOption = None) -> None:
+    """Run train-flow in this process."""
+    from components.params import parse_changes
+    from components.workspace import Workspace
+    from flows.local import run_here
+    from retiscreen_cli import say
+
+    workspace = Workspace.open(folder)
+    workspace.change(parse_changes(assignments or ()))
+    run_here(workspace)
+    say.results(workspace)
+
+
+@app.command()
+def arms(
+    folder: WorkspaceOption = Path(),
+    ablate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE[,...]", help="One more row, with these train settings changed."),
+    ] = None,
+) -> None:
+    """Train the three arms of the paper's Table 1, and any ablations, and print their figures."""
+    from components.workspace import Workspace
+    from flows.arms import compare_arms
+    from retiscreen_cli import say
+
+    say.table(compare_arms(Workspace.open(folder), ablate or []))
+
+
+@app.command()
+def crop(
+    inputs: Inputs,
+    out: OutOption,
+    workers: Annotated[int | None, typer.Option(min=1, help="Threads. By default, one a core.")] = None,
+    size: Annotated[int, typer.Option(min=64, max=4096, help="Side of a crop, in pixels.")] = 512,
+) -> None:
+    """Write a square crop of each photograph, and crops.csv."""
+    from components.code import code_hash
+    from components.storage import Storage
+    from retiscreen.data.crop_files import crop_files
+    from retiscreen.data.inputs import find_inputs
+    from retiscreen_cli import say
+
+    storage, recipe = Storage(), code_hash("retiscreen.data.crop_files")
+    say.statuses(crop_files(find_inputs(storage, inputs, out), storage, out, size, recipe, workers), out / "crops.csv")
+
+
+@app.command()
+def predict(
+    inputs: Inputs,
+    model: ModelOption,
+    out: OutOption,
+    high_specificity: Annotated[
+        bool, typer.Option("--high-specificity", help="Refer fewer eyes, and miss more.")
+    ] = False,
+) -> None:
+    """Score photographs and write their masks. An interrupted job goes on where it stopped."""
+    from components.code import code_hash
+    from components.storage import Storage
+    from retiscreen.data.inputs import find_inputs, versions_of
+    from retiscreen.prediction.output import TABLE, write_predictions
+    from retiscreen.prediction.predictor import Predictor
+    from retiscreen_cli import say
+
+    storage, recipe = Storage(), code_hash("retiscreen.prediction.output")
+    found, predictor = find_inputs(storage, inputs, out), Predictor.load(model, high_specificity)
+    say.cautions(predictor.bundle.description)
+    say.statuses(write_predictions(predictor, found, versions_of(found, storage), storage, out, recipe), out / TABLE)
+
+
+@app.command()
+def evaluate(
+    model: ModelOption,
+    labels: Annotated[str, typer.Option(metavar="CSV", help="A label table. Rows with no split count as test.")],
+    out: OutOption,
+    lesions: LesionsOption = None,
+    against: Annotated[Path | None, typer.Option(metavar="BUNDLE", help="Another model to compare with.")] = None,
+) -> None:
+    """Measure a model on any graded set, and write metrics.json and report.html."""
+    from components.storage import Storage
+    from retiscreen.evaluation.assess import REPORT
+    from retiscreen.evaluation.external import assess_table
+    from retiscreen.prediction.predictor import Predictor
+    from retiscreen_cli import say
+
+    predictor, rival = Predictor.load(model), Predictor.load(against) if against else None
+    say.figures(assess_table(predictor, labels, lesions, Storage(), out, rival), predictor.bundle.description)
+    print(f"Report: {out / REPORT}")
+
+
+@app.command()
+def onnx(
+    model: ModelOption, out: Annotated[Path, typer.Option(metavar="FILE", help="The .onnx file to write.")]
+) -> None:
+    """Export the score and the heatmap to ONNX. Needs the onnx extra."""
+    from retiscreen.prediction.onnx_export import export_onnx
+    from retiscreen.prediction.predictor import Predictor
+
+    export_onnx(Predictor.load(model), out)
+    print(f"Wrote {out}")
+
+
+@app.command(hidden=True)
+def stage(name: str) -> None:
+    """Run one component in the workspace here. This is what dvc.yaml calls."""
+    from components.workspace import Workspace
+
+    workspace = Workspace.open(".")
+    with workspace.locked():
+        getattr(importlib.import_module(f"components.{name}"), name).run_alone(workspace)

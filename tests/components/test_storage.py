@@ -1,0 +1,37 @@
+import pytest
+
+from components.storage import Storage
+from retiscreen.data.sources import read_source
+from retiscreen.errors import RetiscreenError
+
+
+def test_a_prefix_is_listed_past_one_page_and_without_its_neighbours(s3, bucket, tmp_path):
+    (tmp_path / "index").write_text("x")
+    names = [f"{number}.jpg" for number in range(1002)]
+    for name in names:
+        (tmp_path / name).write_text(name)
+    Storage().publish(tmp_path, names, "index", f"s3://{bucket}/eyes/")
+    s3.put_object(Bucket=bucket, Key="eyes-old/0.jpg", Body=b"")
+    assert {entry.name for entry in Storage().walk(f"s3://{bucket}/eyes")} == {*names, "index"}
+    assert Storage().read(f"s3://{bucket}/eyes/7.jpg") == b"7.jpg"
+
+
+def test_a_label_table_in_s3_finds_its_images(s3, bucket):
+    for key, body in {"set/labels.csv": b"image,grade\na,1\n", "set/images/a.png": b"x"}.items():
+        s3.put_object(Bucket=bucket, Key=key, Body=body)
+    assert read_source(Storage(), f"s3://{bucket}/set/labels.csv")["location"].tolist() == [
+        f"s3://{bucket}/set/images/a.png"
+    ]
+
+
+def test_a_missing_bucket_is_named(s3, tmp_path):
+    (tmp_path / "index").write_text("x")
+    with pytest.raises(RetiscreenError, match=r"s3://no-such-bucket.*NoSuchBucket"):
+        Storage().publish(tmp_path, [], "index", "s3://no-such-bucket/masks")
+
+
+def test_the_index_is_not_published_when_a_file_fails(tmp_path):
+    (tmp_path / "index").write_text("x")
+    with pytest.raises(FileNotFoundError):
+        Storage().publish(tmp_path, ["absent"], "index", str(tmp_path / "out"))
+    assert not (tmp_path / "out/index").exists()

@@ -1,0 +1,113 @@
+import os
+import shutil
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support import free_port, retiscreen, serving
+
+settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=30)
+settings.load_profile("quick")
+
+
+def pytest_configure(config):
+    """Nothing in a test may leave the machine, or touch the user's own accounts."""
+    home = tempfile.mkdtemp(prefix="retiscreen-tests-")
+    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
+    for name in [name for name in os.environ if name.startswith(("AWS_", "PREFECT_", "KAGGLE_"))]:
+        del os.environ[name]
+    os.environ.update(
+        PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_ACCESS_KEY_ID="tests-only",
+        AWS_SECRET_ACCESS_KEY="tests-only-secret",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}",
+        DVC_NO_ANALYTICS="1",
+        DVC_SITE_CACHE_DIR=f"{home}/dvc",
+        DO_NOT_TRACK="1",
+        HF_HUB_OFFLINE="1",
+        PREFECT_HOME=home,
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+        PREFECT_WORKER_WEBSERVER_HOST="127.0.0.1",
+    )
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "RETISCREEN_TEST_DATA" not in os.environ:
+        pytest.skip("RETISCREEN_TEST_DATA is not set")
+    return Path(os.environ["RETISCREEN_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    """A client for moto, or for MinIO if RETISCREEN_TEST_MINIO names its program."""
+    import boto3
+
+    url, folder = os.environ["AWS_ENDPOINT_URL"], tmp_path_factory.mktemp("s3")
+    address = url.removeprefix("http://")
+    command = ["moto_server", "-H", "127.0.0.1", "-p", address.split(":")[1]]
+    if minio := os.environ.get("RETISCREEN_TEST_MINIO"):
+        command = [minio, "server", folder / "store", "--address", address]
+    minio_settings = {
+        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_UPDATE": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    with serving(command, folder / "log", url + ("/minio/health/cluster" if minio else ""), minio_settings):
+        yield boto3.client("s3")
+
+
+@pytest.fixture
+def bucket(s3):
+    name = uuid.uuid4().hex
+    s3.create_bucket(Bucket=name)
+    return name
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's workspace. Tests only read it."""
+    folder = tmp_path_factory.mktemp("demo") / "a workspace"
+    (folder.parent / "output.txt").write_text(retiscreen("demo", "--dir", folder).stdout)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_set(tmp_path_factory):
+    """Fifty small synthetic photographs and their labels.csv. Tests only read it."""
+    from retiscreen.fundus.synthetic import write_set
+
+    folder = tmp_path_factory.mktemp("small")
+    write_set(folder, patients=25, height=128)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_crops(small_set, tmp_path_factory):
+    from tests.support import crop_set
+
+    return crop_set(small_set / "labels.csv", tmp_path_factory.mktemp("crops"))
+
+
+@pytest.fixture(scope="session")
+def drawn_kaggle(tmp_path_factory):
+    """Eight synthetic photographs in Kaggle's layout."""
+    from tests.packing import write
+    from tests.support import fundus, saved
+
+    names = [f"{'train' if i < 4 else 'test'}/{i}_left.jpeg" for i in range(8)]
+    files = {name: saved(fundus(seed), "JPEG") for seed, name in enumerate(names)}
+    files["trainLabels.csv"] = b"image,level\n0_left,0\n1_left,2\n2_left,0\n3_left,4\n"
+    files["retinopathy_solution.csv"] = (
+        b"image,level,Usage\n4_left,0,Public\n5_left,2,Public\n6_left,1,Private\n7_left,3,Private\n"
+    )
+    return write(files, tmp_path_factory.mktemp("kaggle"))

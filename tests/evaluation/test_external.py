@@ -1,0 +1,45 @@
+import json
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score, roc_auc_score
+
+from tests.support import invoke
+
+HOSTILE = "=<img src=x onerror=alert(1)>"
+
+
+def test_evaluate_agrees_with_predict_and_keeps_users_text_as_text(demo, small_set, tmp_path):
+    folder = shutil.copytree(small_set, tmp_path / "set")
+    labels = pd.read_csv(folder / "labels.csv").query("split != 'train'").drop(columns="split")
+    labels["clinic"] = [HOSTILE, "north"] * 10
+    (folder / f"{HOSTILE}.jpg").write_bytes(b"broken")
+    pd.concat([labels, pd.DataFrame([{"image": f"{HOSTILE}.jpg", "grade": 2}])]).to_csv(
+        folder / "labels.csv", index=False
+    )
+    model = ("--model", demo / "model")
+    invoke("evaluate", *model, "--labels", folder / "labels.csv", "--against", demo / "model", "--out", tmp_path / "e")
+    invoke("predict", *(folder / image for image in labels["image"]), *model, "--out", tmp_path / "p")
+
+    predicted, scores = pd.read_csv(tmp_path / "p/predictions.csv"), pd.read_csv(tmp_path / "e/scores.csv")
+    assert scores["probability"][:20].tolist() == predicted["probability"].tolist()
+    test, truth = json.loads((tmp_path / "e/metrics.json").read_text())["test"], labels["grade"] >= 2
+    assert test["auroc"] == pytest.approx(roc_auc_score(truth, predicted["probability"]), abs=1e-6)
+    assert test["sensitivity"] == pytest.approx(recall_score(truth, predicted["referable"]), abs=1e-6)
+    assert (test["images"], test["as_screened"]["images"], test["minus_rival"]["auroc"]) == (20, 21, 0)
+
+    page = (tmp_path / "e/report.html").read_text()
+    assert "<img src=x" not in page
+    assert "clinic: =&lt;img src=x" in page
+    assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert "Table 1" not in page
+    assert scores["image"].iloc[-1] == f"'{HOSTILE}.jpg"
+    assert scores[["probability", "referred"]].iloc[-1].isna().all()
+
+
+def test_a_set_with_one_class_still_gets_a_report(demo, small_set, tmp_path):
+    (tmp_path / "labels.csv").write_text(f"image,grade\n{small_set}/images/synthetic0_left.jpg,0\n")
+    invoke("evaluate", "--model", demo / "model", "--labels", tmp_path / "labels.csv", "--out", tmp_path / "e")
+    assert "Sensitivity cannot be measured" in (tmp_path / "e/report.html").read_text()

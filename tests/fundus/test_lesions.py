@@ -1,0 +1,26 @@
+import cv2
+import numpy as np
+import pytest
+
+from retiscreen.fundus.augment import augment
+from retiscreen.fundus.crop import crop_file
+from retiscreen.fundus.lesions import plant
+from tests.support import fundus, saved
+
+CROP = crop_file(saved(fundus(height=540)), 512)[0]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_outline_is_where_the_pixels_changed(seed):
+    before, after = CROP.pixels(), CROP.pixels()
+    outline = plant(after, np.random.default_rng(seed))
+    change = np.abs(after.astype(int) - before).max(2)
+    assert change[outline].mean() > 20 * change[~outline].mean()
+    assert not change[before[..., 3] == 0].any()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_augmentation_moves_the_retina_mask_with_the_picture(seed):
+    moved = augment(CROP.pixels(), np.random.default_rng(seed), shift=0.2, jitter=0.2)
+    assert moved[..., 0][moved[..., 3] == 255].min() > 30
+    assert moved[..., 0][cv2.dilate(moved[..., 3], np.ones((25, 25))) == 0].max() < 30

@@ -1,0 +1,57 @@
+import pytest
+import torch
+
+from retiscreen.models.networks import build
+from retiscreen.models.outliner import Outliner
+from retiscreen.training import objectives
+from tests.support import small_training
+
+
+def terms_of(maps, grades, **changes):
+    torch.manual_seed(0)
+    settings = small_training({"maps": maps}, **changes)
+    network, crops = build(settings.model), torch.rand(len(grades), 4, 128, 128) * 255
+    crops[:, 3] = 255
+    return network, objectives.classification(network, crops, torch.tensor(grades), settings)
+
+
+def reached(network, term):
+    network.zero_grad()
+    term.backward(retain_graph=True)
+    return {name.split(".")[0] for name, p in network.named_parameters() if p.grad is not None and p.grad.any()}
+
+
+@pytest.mark.parametrize("maps", ["paper", "absolute"])
+def test_where_each_gradient_goes(maps):
+    network, terms = terms_of(maps, [0, 2, 4], ordinal=0)
+    to_the_map = {"backbone", "neck", "cam"}
+    assert {name: reached(network, term) for name, term in terms.items()} == {
+        "multi_class": to_the_map,
+        "er": to_the_map,
+        "ecr": {"embedding"},
+        "cross_entropy": {"backbone", "neck", "mil"} | ({"cam"} if maps == "absolute" else set()),
+    }
+
+
+@pytest.mark.parametrize("maps", ["paper", "absolute"])
+def test_eyes_that_are_not_referable_add_no_equivariant_loss(maps):
+    _, terms = terms_of(maps, [0, 1, 1])
+    assert terms.get("er", 0) == terms.get("ecr", 0) == 0
+
+
+def test_the_second_view_of_a_map_is_the_map_of_the_second_view():
+    crops = torch.zeros(1, 4, 256, 256)
+    crops[..., 32:96, 128:256] = 1
+    view = objectives.SecondView(0.75, mirror=True)
+    small = torch.nn.functional.avg_pool2d(view.of_crops(crops)[:, :1], 16)
+    assert (view.of_map(torch.nn.functional.avg_pool2d(crops[:, :1], 16), small) - small).abs().mean() < 0.02
+    assert objectives.SecondView(0.4, mirror=False).of_crops(torch.zeros(1, 4, 512, 512)).shape[-1] == 208
+
+
+def test_the_teacher_gets_no_gradient():
+    student, teacher = Outliner(), Outliner().eval()
+    objectives.outlining(student, teacher, torch.full((3, 4, 64, 64), 255.0), torch.ones(2, 1, 64, 64))[
+        "outline"
+    ].backward()
+    assert student.pixels.bias.grad.lt(0).all()
+    assert all(p.grad is None for p in teacher.parameters())

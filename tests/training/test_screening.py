@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from retiscreen.bundle import Bundle
+from retiscreen.data.files import Files
+from retiscreen.errors import RetiscreenError
+from retiscreen.evaluation.finish import finish_bundle
+from retiscreen.prediction.predictor import Predictor
+from retiscreen.settings import CalibrateSettings
+from retiscreen.training.batches import GradedBatches
+from retiscreen.training.screening import train_model
+from tests.support import small_training
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+def trained(crops, settings, folder):
+    train_model(crops, settings, Files(), folder, "")
+    finish_bundle(folder / "network", crops, CalibrateSettings(), folder / "model")
+    return Bundle.load(folder / "model")
+
+
+def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_crops, tmp_path):
+    def flipped(split):
+        rows = small_crops.rows
+        return replace(
+            small_crops,
+            rows=rows.assign(
+                grade=rows["grade"].mask(rows["split"] == split, rows["grade"].map({"0": "4"}).fillna("0"))
+            ),
+        )
+
+    first, second, third = (
+        trained(crops, small_training(), tmp_path / str(i))
+        for i, crops in enumerate([small_crops, flipped("test"), flipped("train")])
+    )
+    assert first == second
+    assert first.weights != third.weights
+
+
+def test_every_image_comes_once_an_epoch(small_crops):
+    rows = small_crops.rows.assign(grade=[str(number) for number in range(50)])
+    batches = GradedBatches(replace(small_crops, rows=rows), small_training(batch_size=4))
+    seen = torch.cat([batches[step][1] for step in range(25)]).tolist()
+    assert sorted(seen[:50]) == sorted(seen[50:]) == list(range(50))
+    assert seen[:50] != seen[50:]
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
+def test_a_gpu_profile_without_a_gpu_stops(small_crops, tmp_path):
+    with pytest.raises(RetiscreenError, match="no usable GPU"):
+        train_model(small_crops, small_training(device="cuda"), Files(), tmp_path, "")
+
+
+@cuda
+@pytest.mark.parametrize("model", [{}, {"maps": "paper"}, {"arm": "plain"}, {"arm": "patch_mil"}], ids=str)
+def test_cuda_trains_a_model_that_scores_as_on_the_cpu(small_crops, tmp_path, model):
+    reader = Predictor(trained(small_crops, small_training(model, device="cuda", precision="auto"), tmp_path)).reader
+    crop = small_crops.crop(small_crops.rows.iloc[0])
+    on_gpu = reader.read(crop).logit
+    reader.device = torch.device("cpu")
+    reader.screener.cpu()
+    assert on_gpu == pytest.approx(reader.read(crop).logit, abs=0.02)
