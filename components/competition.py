@@ -27,7 +27,7 @@ _NO_CREDENTIALS = (
 )
 _ADVICE = {
     401: _NO_CREDENTIALS,
-    403: f"Kaggle refused: accept the rules at https://www.kaggle.com/c/{COMPETITION}/rules and verify your phone number",
+    403: f"Kaggle refused: accept the rules at https://www.kaggle.com/c/{COMPETITION}/rules and verify your phone",
     429: "Kaggle's rate limit was reached: run again in an hour, and the download goes on where it stopped",
 }
 

@@ -111,7 +111,7 @@ class Bundle:
             record = json.loads((folder / DESCRIPTION).read_bytes())
             if record["format"] > FORMAT:
                 raise RetiscreenError(
-                    f"{folder} has bundle format {record['format']}, and this release reads up to {FORMAT}: upgrade Retiscreen"
+                    f"{folder} has bundle format {record['format']}, newer than this release's {FORMAT}: upgrade"
                 )
             stated, weights = record.pop("checksum"), (folder / WEIGHTS).read_bytes()
             if stated != _checksum(record, weights):

@@ -29,7 +29,7 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again can take longer than the arithmetic."""
+    """glibc hands each large tensor back to the kernel, and faulting it in again can cost more than the arithmetic."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)

@@ -1,14 +1,19 @@
-"""Work on every core. Threads suffice because the codecs release the GIL, and they cannot outlive a killed job."""
+"""Work on every core."""
 
+import multiprocessing
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+_WORTH_PROCESSES = 200  # calls
 
 
 def cores() -> int:
@@ -26,6 +31,31 @@ def in_order(function: Callable[[T], R], items: Iterable[T], workers: int | None
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+@contextmanager
+def in_processes(function: Callable[[T], R], calls: int, workers: int | None = None) -> Iterator[Callable[[T], R]]:
+    """`function` for threads to call, run in other processes where that repays starting them: it escapes the GIL."""
+    workers = workers or cores()
+    if workers == 1 or calls < _WORTH_PROCESSES:
+        yield function
+        return
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
+        yield lambda item: pool.submit(function, item).result()
+
+
+def _start_worker() -> None:
+    import cv2
+
+    def end_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    cv2.setNumThreads(1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
 
 
 def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -20,7 +20,7 @@ paper:
 cpu:
   train.model.backbone: tf_mobilenetv3_large_minimal_100.in1k
   train.device: cpu
-  train.epochs: 6
+  train.epochs: 8
   train.batch_size: 8
   train.learning_rate: 0.0005
   train.outliner_steps: 1600

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from retiscreen.data.cropping import crop_each
 from retiscreen.data.files import Files
 from retiscreen.data.inputs import Input, versions_of
 from retiscreen.data.journal import Journal, Row
@@ -15,8 +16,6 @@ from retiscreen.data.tables import write_sheet
 from retiscreen.errors import Unreadable
 from retiscreen.fundus.crop import Crop, crop_file
 from retiscreen.fundus.geometry import Geometry
-from retiscreen.parallel import in_order
-from retiscreen.progress import track
 
 
 def crop_files(
@@ -33,13 +32,11 @@ def crop_files(
     def cut(row: Any) -> Crop:
         return crop_file(files.read(row.image), size)[0]
 
-    def write(item: Input) -> Row:
+    def write(item: Input, crop: Crop | Unreadable) -> Row:
         path = out / names[item]
         path.unlink(missing_ok=True)
-        try:
-            crop = cut(item)
-        except Unreadable as error:
-            return {"image": item.image, "status": "unreadable", "reason": str(error)}
+        if isinstance(crop, Unreadable):
+            return {"image": item.image, "status": "unreadable", "reason": str(crop)}
         if crop.refusal:
             return {"image": item.image, "status": crop.status, "reason": crop.refusal}
         path.write_bytes(crop.jpeg)
@@ -48,8 +45,8 @@ def crop_files(
     with Journal.open(out) as journal:
         keys = {item: ascii(name) for item, name in names.items()}
         todo = [item for item in inputs if not (journal.get(keys[item], stamps[item]) and (out / names[item]).exists())]
-        for item, row in zip(todo, track(in_order(write, todo, workers), len(todo), "Cropping"), strict=True):
-            journal.put(keys[item], stamps[item], row)
+        for item, crop in zip(todo, crop_each([item.location for item in todo], files, size, workers), strict=True):
+            journal.put(keys[item], stamps[item], write(item, crop))
         rows = [journal.get(keys[item]) for item in inputs]
         table = pd.DataFrame(rows, columns=["image", "status", "reason", "crop", *Geometry.columns()], dtype=object)
         write_sheet(table, out / "crops.csv")

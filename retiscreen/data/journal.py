@@ -27,7 +27,7 @@ class Journal:
         except Timeout:
             raise RetiscreenError(f"another job is writing to {folder}") from None
         with held, closing(sqlite3.connect(folder / ".journal", isolation_level=None)) as database:
-            database.execute("PRAGMA synchronous = OFF")
+            database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE")
             database.execute("CREATE TABLE IF NOT EXISTS done (key TEXT PRIMARY KEY, stamp TEXT, row TEXT)")
             yield cls(database)
 

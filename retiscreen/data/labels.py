@@ -43,9 +43,9 @@ def read_labels(data: bytes, name: str) -> pd.DataFrame:
         raise RetiscreenError(f"{name} is not UTF-8 text: save it as CSV UTF-8 or as xlsx") from None
     except (csv.Error, zipfile.BadZipFile) as error:
         raise RetiscreenError(f"{name} cannot be read as a table ({error})") from None
-    cells = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).fillna("")
-    cells = cells.reindex(columns=range(max(len(header), cells.shape[1])), fill_value="")
-    cells = cells.map(str.strip)
+    width = max(map(len, [header, *rows.values()]))
+    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows.values()]
+    cells = pd.DataFrame(padded, index=list(rows), columns=range(width), dtype=object)
     titles = [title.strip() for title in header]
     # Blank rows, and the header again where tables were pasted together.
     cells = cells[(cells != "").any(axis=1) & (cells.iloc[:, : len(titles)] != titles).any(axis=1)]
@@ -74,11 +74,17 @@ def _find_table(data: bytes, name: str) -> tuple[list[str], dict[int, list[str]]
     """The first row that names an image and a grade column, and the rows below it."""
     for reading in _readings(data):
         rows = enumerate(reading, 1)
-        for _, row in islice(rows, _HEADER_WITHIN):
-            plain = {_plain(title) for title in row}
-            if plain & set(_NAMES["image"]) and plain & set(_NAMES["grade"]):
-                return row, dict(rows)
+        try:
+            header = next(row for _, row in islice(rows, _HEADER_WITHIN) if _is_header(row))
+        except (StopIteration, csv.Error):
+            continue
+        return header, dict(rows)
     raise RetiscreenError(f"{name} has no header row with an `image` and a `grade` column")
+
+
+def _is_header(row: list[str]) -> bool:
+    titles = set(map(_plain, row))
+    return all(titles.intersection(_NAMES[column]) for column in ("image", "grade"))
 
 
 def _readings(data: bytes) -> Iterator[Iterator[list[str]]]:
@@ -89,7 +95,7 @@ def _readings(data: bytes) -> Iterator[Iterator[list[str]]]:
     else:
         text = data.decode("utf-8-sig")
         for separator in ",;\t|":
-            yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+            yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
 
 
 def _plain(title: str) -> str:

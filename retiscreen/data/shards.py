@@ -6,20 +6,20 @@ A shard counts only once its table exists, and never changes, so a killed job lo
 import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from retiscreen.data.blobs import LocalFile
+from retiscreen.data.cropping import crop_each
 from retiscreen.data.files import Files
 from retiscreen.data.tables import read_table, replacing, write_table
 from retiscreen.errors import RetiscreenError, Unreadable
-from retiscreen.fundus.crop import Crop, crop_file
+from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
-from retiscreen.parallel import batched, in_order
-from retiscreen.progress import log, track
+from retiscreen.parallel import batched
+from retiscreen.progress import log
 
 CROPS_PER_SHARD = 2048
 _COLUMNS = ["key", "status", "reason", "shard", "offset", "length", "crop_hash", *Geometry.columns()]
@@ -50,7 +50,6 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, r
         shard = path.with_suffix(".bin")
         if not shard.exists() or shard.stat().st_size != table["length"].astype(int).sum():
             continue
-        # A file that could not be read is tried again: the fault may have been the disk's or the network's.
         live = table[[key in wanted for key in table["key"]]]
         for key in live["key"]:
             del wanted[key]
@@ -62,9 +61,9 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, r
             )
 
     log.info("Cropping %s images; %s are cropped already", f"{len(wanted):,}", f"{sum(map(len, tables)):,}")
+    # No shard records a failure, so it is tried again next time: the fault may have been the disk's.
     failures: list[dict[str, str]] = []
-    results = zip(wanted, in_order(partial(_crop, files, size), wanted.values()), strict=True)
-    crops = _readable(track(results, len(wanted), "Cropping"), failures)
+    crops = _readable(zip(wanted, crop_each(wanted.values(), files, size), strict=True), failures)
     tables += [_write_shard(folder, prefix, batch) for batch in batched(crops, CROPS_PER_SHARD)]
 
     in_use = {table["shard"].iloc[0] for table in tables}
@@ -75,19 +74,14 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, r
     return images.assign(key=keys).merge(places, on="key", how="left", validate="many_to_one").drop(columns="key")
 
 
-def _crop(files: Files, size: int, location: str) -> Crop | str:
-    try:
-        return crop_file(files.read(location), size)[0]
-    except Unreadable as error:
-        return str(error)
-
-
-def _readable(results: Iterable[tuple[str, Crop | str]], failures: list[dict[str, str]]) -> Iterator[tuple[str, Crop]]:
+def _readable(
+    results: Iterable[tuple[str, Crop | Unreadable]], failures: list[dict[str, str]]
+) -> Iterator[tuple[str, Crop]]:
     for key, result in results:
         if isinstance(result, Crop):
             yield key, result
         else:
-            failures.append({"key": key, "status": "unreadable", "reason": result})
+            failures.append({"key": key, "status": "unreadable", "reason": str(result)})
 
 
 def _write_shard(folder: Path, prefix: str, crops: Iterable[tuple[str, Crop]]) -> pd.DataFrame:

@@ -45,7 +45,7 @@ def crop_file(data: bytes, size: int) -> tuple[Crop, Photograph]:
         photograph = decode(data, min_side=int(min(photograph.pixels.shape[:2]) * size / disc.diameter) + 1)
         disc = find_disc(photograph.pixels)
     window, geometry = _cut(photograph, disc)
-    pixels = cv2.resize(window, (size, size), interpolation=cv2.INTER_AREA if disc.diameter > size else cv2.INTER_CUBIC)
+    pixels = _resized(window, size)
     reason = refusal(pixels, geometry, disc.has_rim)
     # Names and dates are burnt into the corners by some cameras.
     pixels = cv2.cvtColor(cv2.bitwise_and(pixels, pixels, mask=field_of_view(size)), cv2.COLOR_RGB2BGR)
@@ -63,3 +63,12 @@ def _cut(photograph: Photograph, disc: Disc) -> tuple[np.ndarray, Geometry]:
     pairs = [(x0 + wide / 2, y0 + high / 2), (wide / 2, high / 2), (disc.left, disc.top), (disc.right, disc.bottom)]
     in_source = np.multiply(pairs, (photograph.width / columns, photograph.height / rows))
     return window, Geometry(photograph.width, photograph.height, *in_source.round(2).ravel().tolist())
+
+
+def _resized(window: np.ndarray, size: int) -> np.ndarray:
+    if min(window.shape[:2]) <= size:
+        return cv2.resize(window, (size, size), interpolation=cv2.INTER_CUBIC)
+    if 1.4 * size < len(window) < 2.5 * size:
+        # Averaging exact 2 by 2 blocks is several times quicker than any other ratio, and this step skips no pixel.
+        window = cv2.resize(window, (2 * size, 2 * size), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(window, (size, size), interpolation=cv2.INTER_AREA)

@@ -13,7 +13,7 @@ _THRESHOLDS = (0.03, 0.12, 0.3)  # of the way from the surround to the retina's 
 
 @dataclass(frozen=True)
 class Disc:
-    """A circle, or an ellipse if the photograph was stretched, and the box that shows it. Pixel `i` spans `i` to `i + 1`."""
+    """A circle (an ellipse, if stretched) and the box that shows it. Pixel `i` spans `i` to `i + 1`."""
 
     x: float
     y: float
@@ -35,7 +35,7 @@ def find_disc(pixels: np.ndarray) -> Disc:
     """Locate the disc in (H, W, 3) pixels."""
     step = max(1, min(pixels.shape[:2]) // _ANALYSIS_SIDE)
     rows, columns = pixels.shape[0] // step, pixels.shape[1] // step
-    light = _light(cv2.resize(pixels[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_AREA))
+    light = _light(cv2.resize(pixels[: rows * step, : columns * step], (columns, rows), interpolation=cv2.INTER_LINEAR))
     outlines = _outlines(light)
     rim = fit_rim(light, outlines)
     left, top, right, bottom = _box(outlines) if outlines else (0, 0, columns, rows)

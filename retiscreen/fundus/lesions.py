@@ -44,7 +44,7 @@ KINDS = (
 
 
 def plant(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw lesions of every kind into an (S, S, 4) crop, as clearly as it shows its own vessels. Returns the outline."""
+    """Draw lesions of every kind into an (S, S, 4) crop, as clearly as it shows its vessels. Returns the outline."""
     half = cv2.resize(crop, (_REFERENCE_SIZE // 2,) * 2, interpolation=cv2.INTER_NEAREST)
     green = np.log(half[..., 1] + np.float32(12))
     inside = cv2.erode(half[..., 3], np.ones((9, 9), np.uint8))

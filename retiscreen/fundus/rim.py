@@ -13,29 +13,37 @@ _SAMPLES = np.cumsum(np.random.default_rng(0).uniform([0, *[0.07] * 4], [1, *[0.
 def fit_rim(light: np.ndarray, outlines: list[np.ndarray]) -> np.ndarray | None:
     """Of the rims that the outlines suggest, the one across which the light falls most."""
     level = np.sqrt(light, dtype=np.float32)
+    arcs = [_arcs(outline) for outline in outlines]
+    # Most photographs need no search: the two brighter outlines lie all along one circle.
+    if len(outlines) > 2 and len(arcs[-2]) and len(rims := _propose(outlines[-1], arcs[-1], is_round=True)):
+        plain = all((np.abs(_gaps(points, rims[:1])) < 2 * _TOLERANCE).mean() > 0.9 for points in arcs[-2:])
+        if plain and _is_dark_outside(light, rims[0]):
+            return _refine(level, rims[0], is_round=True)
     best, to_beat = None, 0.0
     for is_round in (True, False):
-        rims = np.concatenate([np.empty((0, 4)), *(_propose(outline, is_round) for outline in outlines)])
-        if len(rims):
+        proposals = (_propose(outline, points, is_round) for outline, points in zip(outlines, arcs, strict=True))
+        if len(rims := np.concatenate([np.empty((0, 4)), *proposals])):
             rim = _refine(level, rims[_sharpness(level, rims).argmax()], is_round)
             if (sharpness := _sharpness(level, rim[None])[0]) > to_beat and _is_dark_outside(light, rim):
                 best, to_beat = rim, sharpness * _ELLIPSE_ADVANTAGE
     return best
 
 
-def _propose(outline: np.ndarray, is_round: bool) -> np.ndarray:
-    """The few rims that most of the outline lies on, ignoring straight cuts."""
-    low, high = outline.min(0), outline.max(0)
-    extent = float((high - low).max())
-    before, after = np.roll(outline, 5, 0), np.roll(outline, -5, 0)
-    slanted = (np.abs(after - before) > 1).all(1)
-    # The rim is convex, and the edge of a shadow is not.
-    hull = cv2.polylines(np.zeros(high[::-1] + 1, np.uint8), [cv2.convexHull(outline)], True, 1, thickness=3)
-    slanted &= hull[outline[:, 1], outline[:, 0]] > 0
-    points = outline[slanted & ((outline > low + 1) & (outline < high - 1)).all(1)] + 0.5
-    if len(points) < 0.1 * extent:
+def _arcs(outline: np.ndarray) -> np.ndarray:
+    """Points of the outline that could be on the rim: not on a straight cut, nor in the bite of a shadow."""
+    left, top, width, height = cv2.boundingRect(outline)
+    hull = cv2.polylines(np.zeros((top + height, left + width), np.uint8), [cv2.convexHull(outline)], True, 1, 3)
+    (x, y), (dx, dy) = outline.T, np.abs(np.roll(outline, 5, 0) - np.roll(outline, -5, 0)).T
+    off_box = (x > left + 1) & (x < left + width - 2) & (y > top + 1) & (y < top + height - 2)
+    points = outline[off_box & (dx > 1) & (dy > 1) & (hull[y, x] > 0)] + 0.5
+    return points[:: len(points) // 96 + 1] if len(points) >= 0.1 * max(width, height) else points[:0]
+
+
+def _propose(outline: np.ndarray, points: np.ndarray, is_round: bool) -> np.ndarray:
+    """The few rims that most of an outline's arcs lie on."""
+    if not len(points):
         return np.empty((0, 4))
-    points = points[:: len(points) // 96 + 1]
+    extent = max(cv2.boundingRect(outline)[2:])
     rims = _least_squares(points[(_SAMPLES[:, :: 2 if is_round else 1] * len(points)).astype(int)], is_round)
     longer, shorter = rims[:, 2:].max(1), rims[:, 2:].min(1)
     rims = rims[(longer > 0.45 * extent) & (longer < 0.8 * extent) & (shorter > 0.55 * longer)]

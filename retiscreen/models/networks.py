@@ -23,7 +23,7 @@ class Output:
     """(B, 1, h, w) logits of referable disease."""
     retina: Tensor
     """(B, 1, H, W)"""
-    scaled: Tensor | None = None
+    scaled: Tensor
     """The map from 0 to 1, as the equivariant losses see it."""
     refined: Tensor | None = None
     """That map after pixel correlation."""
@@ -49,7 +49,8 @@ class Plain(Network):
 
     def forward(self, crops: Tensor) -> Output:
         maps = self.classify(self.backbone(imagenet(crops))[-1]).float()
-        return Output(maps.mean((2, 3)), maps[:, REFERABLE, None], retina_of(crops))
+        cam = maps[:, REFERABLE, None]
+        return Output(maps.mean((2, 3)), cam, retina_of(crops), cam.sigmoid())
 
 
 class PatchMil(Network):
@@ -63,8 +64,8 @@ class PatchMil(Network):
         n = PATCHES_ACROSS
         patches = imagenet(crops).unflatten(3, (n, -1)).unflatten(2, (n, -1)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
         instances = self.backbone(patches.contiguous(memory_format=torch.channels_last))[-1].mean((2, 3))
-        alone = self.mil(instances[:, None])[:, REFERABLE].reshape(-1, 1, n, n)
-        return Output(self.mil(instances.unflatten(0, (-1, n * n))).float(), alone.float(), retina_of(crops))
+        cam = self.mil(instances[:, None])[:, REFERABLE].reshape(-1, 1, n, n).float()
+        return Output(self.mil(instances.unflatten(0, (-1, n * n))).float(), cam, retina_of(crops), cam.sigmoid())
 
 
 class SeamMil(Network):

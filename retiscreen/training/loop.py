@@ -51,7 +51,7 @@ class Loop:
     def run(
         self, batches: Dataset[Batch], objective: Callable[..., dict[str, Tensor]], what: str
     ) -> Iterator[dict[str, float]]:
-        """Yields each step's loss terms. `batches[step]` is that step's batch, so no worker count changes the result."""
+        """Yields each step's loss terms. `batches[step]` is that step's batch, whatever the number of workers."""
         device = next(self.network.parameters()).device
         on_gpu = device.type == "cuda"
         workers = min(cores() - 1, 16) if on_gpu else 0

@@ -10,12 +10,12 @@ from retiscreen.models.cam import resized
 from retiscreen.models.networks import Output
 from retiscreen.prediction.pictures import encoded, tinted
 
-_FLAT, _ALIKE, _OFF_RETINA = 0.05, 0.8, 0.5
+_FLAT, _ALIKE, _OFF_RETINA = 0.01, 0.8, 0.5
 _MIN_CELLS, _MIN_EYES = 8, 4  # across the map, and to compare
 
 
 def collapse(cams: Tensor, retina: Tensor) -> str:
-    """How the logit maps (B, 1, h, w) of several referable eyes have collapsed, or nothing. It needs no masks."""
+    """How the maps (B, 1, h, w; 0 to 1) of several referable eyes have collapsed, or nothing. It needs no masks."""
     cells, cams = resized(retina, cams.shape[-2:]).flatten(1), cams.flatten(1)
     if (cams.amax(1) - cams.amin(1)).median() < _FLAT:
         return "the activation map was flat"
@@ -35,8 +35,7 @@ def save_figure_1(path: Path, crops: Tensor, first: Output, second_crops: Tensor
     photographs, small = (resized(views[:, :3].float(), torch.Size((size, size))) for views in (crops, second_crops))
     columns = [[_pixels(photograph) for photograph in photographs]]
     for views, output in ((photographs, first), (small, second)):
-        for maps in (output.cam.sigmoid(),) if output.scaled is None else (output.scaled, output.refined):
-            assert maps is not None
+        for maps in [output.scaled] if output.refined is None else [output.scaled, output.refined]:
             columns.append([tinted(_pixels(view), _pixels(255 * one)) for view, one in zip(views, maps, strict=True)])
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(encoded(np.hstack([np.vstack(column) for column in columns]), ".jpg"))

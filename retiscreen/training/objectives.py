@@ -90,8 +90,8 @@ def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Ten
 
 
 def _equivariant(view: SecondView, first: Output, second: Output, chosen: Tensor | slice, fixed_first: bool) -> Terms:
-    assert first.scaled is not None and first.refined is not None
-    assert second.scaled is not None and second.refined is not None
+    assert first.refined is not None
+    assert second.refined is not None
     cam, refined = (view.of_map(values[chosen], second.cam) for values in (first.scaled, first.refined))
     return {
         "er": losses.equivariant(cam.detach() if fixed_first else cam, second.scaled),

@@ -18,6 +18,7 @@ from retiscreen.data.labels import EXTRA
 from retiscreen.data.splits import is_referable
 from retiscreen.data.tables import write_table
 from retiscreen.device import training_device, uses_bfloat16
+from retiscreen.models.cam import resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import Network
 from retiscreen.models.screener import Screener
@@ -120,8 +121,8 @@ def _validate(loop: Loop, validation: CropSet, settings: TrainSettings, picture:
         for chosen in batched(rows.itertuples(), settings.batch_size):
             output = network(load(list(chosen)))
             logits += output.logits[:, REFERABLE].tolist()
-            cams.append(output.cam.cpu())
-            retinas.append(torch.nn.functional.adaptive_avg_pool2d(output.retina, output.cam.shape[-2:]).cpu())
+            cams.append(output.scaled.cpu())
+            retinas.append(resized(output.retina, output.cam.shape[-2:]).cpu())
         pictured = load(
             list(rows[truth].sort_values("grade", ascending=False, kind="stable").head(_PICTURED_EYES).itertuples())
         )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from retiscreen.data import shards
+from retiscreen.data import cropping, shards
 from retiscreen.data.set_aside import check_set_aside, write_set_aside
 from retiscreen.errors import RetiscreenError
 from tests.support import crop_set, fundus, invoke, saved
@@ -19,9 +19,9 @@ def labels(small_set, tmp_path):
 @pytest.fixture
 def cropped(monkeypatch):
     """The files that get cropped."""
-    seen, crop = [], shards.crop_file
+    seen, crop = [], cropping.crop_file
     monkeypatch.setattr(shards, "CROPS_PER_SHARD", 16)
-    monkeypatch.setattr(shards, "crop_file", lambda data, size: seen.append(data) or crop(data, size))
+    monkeypatch.setattr(cropping, "crop_file", lambda data, size: seen.append(data) or crop(data, size))
     return seen
 
 

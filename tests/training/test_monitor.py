@@ -10,7 +10,7 @@ def spots(places):
     cams = 0.1 * torch.randn(8, 1, 16, 16, generator=torch.Generator().manual_seed(0))
     for cam, (y, x) in zip(cams, places, strict=True):
         cam[0, y, x] = 9
-    return cams
+    return (cams - 3).sigmoid()
 
 
 @pytest.mark.parametrize(
