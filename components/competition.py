@@ -79,7 +79,8 @@ def _sign_in() -> Any:
 
 
 def _list_files(api: Any) -> dict[str, int]:
-    sizes, token = {}, None
+    sizes: dict[str, int] = {}
+    token = None
     while True:
         page = _patiently(partial(api.competition_list_files, COMPETITION, page_token=token))
         sizes |= {file.name: file.total_bytes for file in page.files}

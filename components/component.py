@@ -35,6 +35,8 @@ class Component(Generic[P, R]):
         def run(workspace: Workspace, *args: P.args, **kwargs: P.kwargs) -> R:
             relay = _Relay(get_run_logger())
             log.addHandler(relay)
+            log.setLevel(logging.INFO)
+            log.propagate = False
             try:
                 return self._unless_current(workspace, lambda: self.work(workspace, *args, **kwargs))
             finally:

@@ -1,5 +1,6 @@
 """Files on disk or in S3. Credentials and the endpoint are boto3's: AWS_ENDPOINT_URL picks any compatible store."""
 
+import errno
 import mimetypes
 import shutil
 import threading
@@ -18,6 +19,7 @@ from retiscreen.progress import track
 
 S3 = "s3://"
 _CONNECTIONS = 32
+_FAULTS_OF_ONE_OBJECT = ("AccessDenied", "InvalidObjectState")  # the second is an archived object
 
 
 class Storage(Files):
@@ -116,7 +118,14 @@ class _Object:
             return b""
         bucket, key = _split(self.location)
         with self.storage.s3(self.location) as client:
-            return bytes(client.get_object(Bucket=bucket, Key=key, Range=f"bytes={offset}-{end - 1}")["Body"].read())
+            try:
+                return bytes(
+                    client.get_object(Bucket=bucket, Key=key, Range=f"bytes={offset}-{end - 1}")["Body"].read()
+                )
+            except client.exceptions.ClientError as error:
+                if (code := error.response["Error"]["Code"]) in _FAULTS_OF_ONE_OBJECT:
+                    raise PermissionError(errno.EACCES, code, self.location) from None
+                raise
 
 
 def _split(url: str) -> tuple[str, str]:

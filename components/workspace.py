@@ -1,5 +1,6 @@
 """A workspace: a folder with params.yaml, dvc.yaml and prefect.yaml."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -21,6 +22,9 @@ _COPIED = {
     "gitignore": ".gitignore",
     "dvc.config": ".dvc/config",
 }
+# A workspace writes these, so they must not be the user's.
+_OWN = ["params.yaml", "dvc.yaml", "prefect.yaml", ".dvc", "training", "model", "reports", "masks", "arms"]
+_OWN += [f"data/{name}" for name in ("stamps", "images.csv", "splits.csv", "crops", "set_aside")]
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,12 @@ class Workspace:
 
         text = params.from_profile(profile, changes)
         root = folder.resolve()
-        taken = [name for name in ("params.yaml", "dvc.yaml", "prefect.yaml", ".dvc") if (root / name).exists()]
-        # Stages replace these, so they must not be the user's.
-        taken += [name for name in ("model", "training", "reports", "masks", "data/crops") if (root / name).exists()]
-        if taken:
+        if taken := [name for name in _OWN if (root / name).exists()]:
             raise RetiscreenError(f"{folder} already holds {taken[0]}: choose another folder")
         root.mkdir(parents=True, exist_ok=True)
         if not (root / ".git").exists():
             Git.init(str(root)).close()
+        logging.getLogger("dvc").setLevel(logging.WARNING)
         Repo.init(str(root)).close()
         for source, target in _COPIED.items():
             with (_TEMPLATE / source).open() as template, (root / target).open("a") as file:

@@ -48,4 +48,4 @@ def statuses(rows: pd.DataFrame, path: Path) -> None:
     counts = [f"{count:,} {status}" for status, count in rows["status"].value_counts().items()]
     if "referable" in rows:
         counts.append(f"{rows['referable'].eq(True).sum():,} referable")
-    print(f"{len(rows):,} images: {', '.join(counts)}. See {path}")
+    print(f"Images: {', '.join(counts)}. See {path}")

@@ -36,7 +36,7 @@ def find_inputs(files: Files, roots: Iterable[str | Path], out: Path | None = No
     own = os.path.join(os.path.realpath(out), "") if out else None
     locations: dict[str, str] = {}
     absent: list[str] = []
-    for root in map(os.fspath, roots):
+    for root in map(str, roots):
         local = "://" not in root
         if own and local and os.path.join(os.path.realpath(files.local(root)), "").startswith(own):
             raise RetiscreenError(f"{root} lies in the output folder: choose another --out")

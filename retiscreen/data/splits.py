@@ -23,6 +23,11 @@ def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame
             f"patients in more than one split: {some_of(torn)}. Give each patient one split, "
             "and different people different ids"
         )
+    if len(namesakes := images["deal"][split.groupby(images["deal"]).transform("nunique") > 1].unique()):
+        log.warning(
+            "File names suggest one patient in different splits: %s. If they are, give the tables a patient column",
+            some_of(namesakes),
+        )
     images = images.assign(split=split).drop(columns="deal")
     check_classes(images[images["location"] != ""])
     return images

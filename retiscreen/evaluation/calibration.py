@@ -12,7 +12,7 @@ from retiscreen.settings import CalibrateSettings
 
 MARKED_SHARE = 0.001
 """An eye counts as marked when its mask covers more than this share of the retina."""
-MIN_MASK_LEVEL = 38
+MIN_MASK_LEVEL = 90
 """Of 255. However clean the healthy eyes are, fainter evidence than this is not outlined."""
 _MIN_PAIRED_PER_CLASS = 10
 

@@ -56,8 +56,8 @@ def _mask(files: Files, location: str | None, crop: Crop, size: int) -> np.ndarr
         raise RetiscreenError(f"{location} cannot be read as a mask") from None
     if image.size != (crop.geometry.width, crop.geometry.height):
         raise RetiscreenError(f"{location} is not the size of its photograph")
-    marked = np.atleast_3d(values).any(2)
-    return crop.geometry.to_crop(marked.astype(np.float32), size) >= 0.5
+    marked = np.asarray(np.atleast_3d(values).any(2), np.float32)
+    return crop.geometry.to_crop(marked, size) >= 0.5
 
 
 def average_precision(on_lesion: np.ndarray, elsewhere: np.ndarray) -> np.ndarray:

@@ -51,6 +51,13 @@ def _decode_raster(data: bytes, min_side: int | None) -> Photograph:
     width, height = image.size
     if width * height > MAX_PIXELS:
         raise _too_large()
+    # A copy that stopped early can leave zeros, which a JPEG decoder would turn into pixels without complaint.
+    if (
+        data.startswith(b"\xff\xd8")
+        and data.endswith(bytes(256))
+        and b"\xff\xd9" not in data[data.rfind(b"\xff\xda") :]
+    ):
+        raise Unreadable("damaged or cut short (it ends in zeros)")
     if min_side:
         image.draft("RGB", (min_side, min_side))
     if any(";16" in str(tile.args) for tile in getattr(image, "tile", ())):

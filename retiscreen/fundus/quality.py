@@ -6,6 +6,7 @@ import numpy as np
 from retiscreen.fundus.geometry import Geometry
 
 _MIN_DISC_PIXELS = 48
+_MIN_IN_FRAME = 0.28  # of the square; a whole disc covers about 0.7
 _SIDE = 128
 
 
@@ -15,7 +16,7 @@ def refusal(crop: np.ndarray, geometry: Geometry, has_rim: bool) -> str:
         return f"too small: the retina is under {_MIN_DISC_PIXELS} pixels wide"
     small = cv2.resize(crop, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     inside = cv2.erode(geometry.retina(_SIDE), np.ones((7, 7), np.uint8), borderValue=0) > 0
-    if inside.mean() < 0.15:
+    if inside.mean() < _MIN_IN_FRAME:
         return "too little of the retina is in the frame"
     grey = small.astype(np.float32) @ np.full(3, 1 / 3, np.float32)
     level = float(grey[inside].mean())

@@ -85,7 +85,7 @@ def _falls(level: np.ndarray, rims: np.ndarray, reach: int) -> np.ndarray:
     """The drop in light at each pixel step outwards across each rim: (M, rays, 2 * reach). 0 off the frame."""
     radii = rims[:, None, None, 2:] + np.arange(-reach, reach + 1)[:, None]
     places = (rims[:, None, None, :2] + radii * _RAYS[:, None] - 0.5).astype(np.float32)
-    samples = cv2.remap(level, places.reshape(len(rims), -1, 2), None, cv2.INTER_LINEAR, borderValue=np.nan)  # type: ignore[call-overload]
+    samples = cv2.remap(level, places.reshape(len(rims), -1, 2), None, cv2.INTER_LINEAR, borderValue=np.nan)
     falls = -np.diff(samples.reshape(places.shape[:3]))
     return np.where(np.isnan(falls.sum(2, keepdims=True)), 0, falls)
 

@@ -30,21 +30,25 @@ class Screener(nn.Module):
         super().__init__()
         self.network = build(settings, weights)
         self.outliner = Outliner() if settings.has_outliner else None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> View:
         """The mean of two looks, upright and upside down, which also cancels the lean of a strided grid."""
-        both = torch.cat([crops, crops.flip(2, 3)])
-        output = self.network(both)
+        output = self.network(_both_ways(crops))
         cam = output.cam.sigmoid() * resized(output.retina, output.cam.shape[-2:])
         refined = cam if output.affinity is None else refine(cam, output.affinity)
         cam, refined = _merged(cam), _merged(refined)
-        if self.outliner is None:
-            evidence = resized(refined, crops.shape[-2:])
-        else:
-            evidence = gated(_merged(self.outliner(both).sigmoid()), cam)
+        evidence = gated(self.outline(crops), cam) if self.outliner else resized(refined, crops.shape[-2:])
         upright, turned = output.logits[:, REFERABLE].chunk(2)
         return View((upright + turned) / 2, evidence * output.retina.chunk(2)[0], cam, refined)
+
+    def outline(self, crops: Tensor) -> Tensor:
+        assert self.outliner is not None
+        return _merged(self.outliner(_both_ways(crops)).sigmoid())
+
+
+def _both_ways(crops: Tensor) -> Tensor:
+    return torch.cat([crops, crops.flip(2, 3)])
 
 
 def _merged(maps: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import hashlib
 import math
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +10,7 @@ import torch
 from safetensors.torch import save
 from sklearn.metrics import roc_auc_score
 
+from retiscreen import __version__
 from retiscreen.bundle import Bundle, Description, Lineage, Preprocessing
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
@@ -62,7 +62,7 @@ def train_model(crops: CropSet, settings: TrainSettings, files: Files, out: Path
         ],
         images={"train": len(training), "val": len(validation)},
         synthetic=f"{EXTRA}synthetic" in seen.rows and bool((seen.rows[f"{EXTRA}synthetic"] == "yes").all()),
-        version=version("retiscreen"),
+        version=__version__,
         code_hash=code_hash,
         curves=curves,
         collapse=collapsed,

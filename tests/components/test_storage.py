@@ -1,8 +1,9 @@
 import pytest
+from botocore.stub import Stubber
 
 from components.storage import Storage
 from retiscreen.data.sources import read_source
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import RetiscreenError, Unreadable
 
 
 def test_a_prefix_is_listed_past_one_page_and_without_its_neighbours(s3, bucket, tmp_path):
@@ -35,3 +36,13 @@ def test_the_index_is_not_published_when_a_file_fails(tmp_path):
     with pytest.raises(FileNotFoundError):
         Storage().publish(tmp_path, ["absent"], "index", str(tmp_path / "out"))
     assert not (tmp_path / "out/index").exists()
+
+
+def test_one_archived_object_is_unreadable_and_stops_nothing_else(s3, bucket):
+    s3.put_object(Bucket=bucket, Key="old.jpg", Body=b"x")
+    storage = Storage()
+    list(storage.walk(f"s3://{bucket}"))
+    with storage.s3("") as client, Stubber(client) as stub:
+        stub.add_client_error("get_object", "InvalidObjectState", http_status_code=403)
+        with pytest.raises(Unreadable, match="InvalidObjectState"):
+            storage.read(f"s3://{bucket}/old.jpg")

@@ -65,3 +65,13 @@ def test_copies_stay_only_in_the_most_held_out_split():
     )
     assert crops["status"].tolist() == ["excluded", "ok", "excluded", "excluded", "ok"]
     assert crops["reason"][0] == "identical to b in test"
+
+
+def test_namesakes_on_both_sides_are_pointed_out(monkeypatch):
+    warnings = []
+    monkeypatch.setattr("retiscreen.progress.log.warning", lambda _, names: warnings.append(names))
+    namesake = eyes([1], "other", "test").assign(patient="other/p1")
+    assign_splits(
+        pd.concat([eyes([1], split="train"), eyes([2], split="val"), namesake], ignore_index=True), SplitSettings()
+    )
+    assert warnings == ["p1"]

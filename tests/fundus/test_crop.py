@@ -94,6 +94,12 @@ def test_a_picture_of_no_retina_is_ungradable(name):
     assert crop_file(saved(NOT_FUNDUS[name]), 256)[0].status == "ungradable"
 
 
-@pytest.mark.parametrize("name", ["492_right", "622_left", "11439_left"])
-def test_awkward_real_photographs_are_kept(real_data, name):
+@pytest.mark.parametrize("name", ["622_left", "11439_left"])
+def test_dim_real_photographs_are_kept(real_data, name):
     assert crop_file((real_data / f"graded/eyepacs/{name}.jpeg").read_bytes(), 512)[0].status == "ok"
+
+
+def test_a_real_photograph_that_lost_most_of_its_rows_is_located_but_not_graded(real_data):
+    crop = crop_file((real_data / "graded/eyepacs/492_right.jpeg").read_bytes(), 512)[0]
+    assert crop.geometry.radius_x == pytest.approx(0.45 * crop.geometry.width, rel=0.03)
+    assert crop.refusal == "too little of the retina is in the frame"

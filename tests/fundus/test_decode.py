@@ -88,3 +88,10 @@ def test_a_huge_image_is_refused_from_its_header(side):
     data = saved(PIXELS)
     with pytest.raises(Unreadable, match="80 megapixels"):
         decode(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+
+
+def test_a_jpeg_whose_end_is_zeros_is_refused_but_padding_is_not():
+    data = saved(PIXELS, "JPEG")
+    assert decode(data + bytes(999)).width == 300
+    with pytest.raises(Unreadable, match="cut short"):
+        decode(data[:3000] + bytes(99_000))

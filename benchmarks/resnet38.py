@@ -1,0 +1,45 @@
+"""A check that ResNet38 learns: the paper's model and losses, from scratch, on a few images at a small size."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+import typer
+from ruamel.yaml import YAML
+from torch.utils.data import TensorDataset
+
+from components.params import checked, from_profile
+from retiscreen.data.crop_set import CropSet
+from retiscreen.data.files import Files
+from retiscreen.data.sources import read_source
+from retiscreen.data.splits import is_referable
+from retiscreen.device import training_device, uses_bfloat16
+from retiscreen.models.mil import REFERABLE
+from retiscreen.models.screener import Screener
+from retiscreen.training.batches import stacked
+from retiscreen.training.objectives import classification
+from retiscreen.training.screening import classifier_loop
+
+
+def main(labels: str, steps: int = 40, size: int = 64) -> None:
+    settings = checked(YAML().load(from_profile("paper", {}))).train
+    rows = read_source(Files(), labels)
+    rows = rows.groupby(is_referable(rows)).head(3).assign(digest=lambda chosen: chosen["image"])
+    with TemporaryDirectory() as scratch:
+        made = CropSet.make(Path(scratch), rows, Files(), size, "")
+        crops = stacked([made.crop(row).pixels() for row in made.rows.itertuples()])
+    grades = torch.tensor(rows["grade"].astype(int).tolist())
+    torch.manual_seed(0)
+    network = Screener(settings.model).network
+    loop = classifier_loop(network, settings, steps, uses_bfloat16("auto", training_device("cpu")))
+    batches = TensorDataset(crops.expand(steps, *crops.shape), grades.expand(steps, -1))
+    history = list(loop.run(batches, partial(classification, network, settings=settings), "Overfitting"))
+    print(f"Cross-entropy {history[0]['cross_entropy']:.3f} at first, {history[-1]['cross_entropy']:.3f} at last")
+    with torch.no_grad():
+        probabilities = network.eval()(crops).logits[:, REFERABLE].sigmoid()
+    print(f"Grades {grades.tolist()}, probabilities {[round(p, 2) for p in probabilities.tolist()]}")
+
+
+if __name__ == "__main__":
+    typer.run(main)
