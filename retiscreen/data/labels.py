@@ -54,6 +54,8 @@ def read_labels(data: bytes, name: str) -> pd.DataFrame:
     _refuse(name, (cells.iloc[:, len(titles) :] != "").any(axis=1), "has more cells than the header")
 
     positions = _positions(header, name)
+    too_short = pd.Series([len(rows[number]) <= positions["grade"] for number in cells.index], cells.index)
+    _refuse(name, too_short, "ends before the grade column: remove it if it is a note")
     table = pd.DataFrame({column: cells[positions[column]] if column in positions else "" for column in COLUMNS})
     for position, title in enumerate(titles):
         if title and position not in positions.values():

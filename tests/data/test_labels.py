@@ -46,6 +46,7 @@ def test_optional_and_other_columns():
         (b"image,grade\na,0\n\nb,5\n", "row 4 has grade '5'"),
         (b"image,grade\na,1.5\n", "row 2 has grade '1.5'"),
         (b"image,grade,split\na,1,holdout\n", "row 2 has split 'holdout'"),
+        (b"image,grade\na,1\nExported on Monday\n", "row 3 ends before the grade"),
         (b"image,grade\n,1\n", "row 2 names no image"),
         (b"image,grade\na,1,2\n", "row 2 has more cells"),
         (b'image,grade,note\na,1,"open\nb,2,x\n', "cannot be read"),
