@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,16 @@ CALIBRATION_BINS = 10
 _CELLS_AT_ONCE = 2_000_000
 
 
+class _Ranking(NamedTuple):
+    """Each class's images from the highest score down. Then, for each positive, how many score above it or tie."""
+
+    positives: np.ndarray
+    negatives: np.ndarray
+    positives_down_to: np.ndarray
+    negatives_above: np.ndarray
+    negatives_down_to: np.ndarray
+
+
 @dataclass(frozen=True)
 class Cases:
     """For each image: is it referable, its probability, was it referred, and whose it is."""
@@ -21,6 +33,14 @@ class Cases:
     probability: np.ndarray
     referred: np.ndarray
     patient: np.ndarray
+
+    @cached_property
+    def ranking(self) -> _Ranking:
+        order = np.argsort(-self.probability, kind="stable")
+        positives, negatives = order[self.truth[order]], order[~self.truth[order]]
+        ill, well = -self.probability[positives], -self.probability[negatives]
+        counts = ill.searchsorted(ill, "right"), well.searchsorted(ill, "left"), well.searchsorted(ill, "right")
+        return _Ranking(positives, negatives, *counts)
 
 
 def weighted_figures(cases: Cases, weights: np.ndarray) -> dict[str, np.ndarray]:
@@ -31,17 +51,15 @@ def weighted_figures(cases: Cases, weights: np.ndarray) -> dict[str, np.ndarray]
     tp, fp, fn, tn, errors = (weights @ np.column_stack([*cells, squared_error])).T
     total = tp + fp + fn + tn
 
-    # Positives and negatives at each distinct score, from the highest down.
-    order = np.argsort(-cases.probability, kind="stable")
-    last_of_tie = np.flatnonzero(np.diff(cases.probability[order], append=-np.inf))
-    ranked = weights.take(order, axis=1)
-    seen = ranked.cumsum(1).take(last_of_tie, axis=1)
-    hits = (ranked * truth[order]).cumsum(1).take(last_of_tie, axis=1)
-    new_hits, new_seen = np.diff(hits, prepend=0), np.diff(seen, prepend=0)
+    ranking = cases.ranking
+    positives = weights.take(ranking.positives, axis=1)
+    hits = _running_sum(positives).take(ranking.positives_down_to, axis=1)
+    negatives = _running_sum(weights.take(ranking.negatives, axis=1))
+    above, down_to = (negatives.take(places, axis=1) for places in (ranking.negatives_above, ranking.negatives_down_to))
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
-            "auroc": np.vecdot(new_seen - new_hits, hits - new_hits / 2) / ((tp + fn) * (fp + tn)),
-            "auprc": np.vecdot(new_hits, hits / np.maximum(seen, 1)) / (tp + fn),
+            "auroc": 1 - np.vecdot(positives, above + down_to) / (2 * (tp + fn) * (fp + tn)),
+            "auprc": np.vecdot(positives, hits / np.maximum(hits + down_to, 1)) / (tp + fn),
             "accuracy": (tp + tn) / total,
             "f1": 2 * tp / (2 * tp + fp + fn),
             "sensitivity": tp / (tp + fn),
@@ -91,6 +109,11 @@ def difference(ours: Cases, theirs: Cases, resamples: int) -> Figures:
 
 def calibration_bin(probability: np.ndarray) -> np.ndarray:
     return np.minimum((probability * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+
+
+def _running_sum(weights: np.ndarray) -> np.ndarray:
+    """Column `k` is the sum of the first `k` weights."""
+    return np.cumulative_sum(weights, axis=1, include_initial=True)
 
 
 def _calibration_gaps(cases: Cases, weights: np.ndarray) -> np.ndarray:
