@@ -13,7 +13,7 @@ SETTINGS = {
     "preprocess.size": 192,
     "train.model.weights": "scratch",
     "train.epochs": 8,
-    "train.outliner_steps": 300,
+    "train.outliner_steps": 450,
     "train.learning_rate": 0.003,
     "train.head_rate_factor": 1,
 }

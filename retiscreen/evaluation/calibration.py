@@ -85,6 +85,7 @@ def _fit_both_eyes(scores: pd.DataFrame, sensitivity: float) -> BothEyes | None:
 def _platt(features: np.ndarray, truth: np.ndarray) -> tuple[list[float], float]:
     """Logistic regression on Platt's softened targets, which stay finite when the classes do not overlap."""
     soft = np.where(truth, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((~truth).sum() + 2))
-    fit = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000)
-    fit.fit(np.vstack([features, features]), np.repeat([1, 0], len(truth)), np.concatenate([soft, 1 - soft]))
+    weights = 1e6 * np.concatenate([soft, 1 - soft])  # so large that the default penalty counts for nothing
+    fit = LogisticRegression(tol=1e-8, max_iter=1000)
+    fit.fit(np.vstack([features, features]), np.repeat([1, 0], len(truth)), weights)
     return fit.coef_[0].tolist(), float(fit.intercept_[0])

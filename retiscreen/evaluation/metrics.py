@@ -87,12 +87,15 @@ def figures(cases: Cases, resamples: int) -> Figures:
     shift = np.quantile(np.concatenate(gap_shifts), 0.95)
     intervals["calibration_error"] = [max(0, error - shift), min(1, error + shift)]
 
-    # With no error among few patients, every resample is perfect too. The exact interval is the honest one there.
+    # Resampling cannot show errors that the sample happens to lack, so with few of them it is too sure.
     among = {"sensitivity": cases.truth, "specificity": ~cases.truth, "ppv": cases.referred, "npv": ~cases.referred}
     for name, chosen in (among | {"accuracy": ones[0] > 0}).items():
         if point[name] in (0, 1):
             patients = len(set(cases.patient[chosen]))
             intervals[name] = list(binomtest(int(point[name]) * patients, patients).proportion_ci())
+        elif count := int(chosen.sum()):
+            low, high = binomtest(round(point[name] * count), count).proportion_ci(method="wilson")
+            intervals[name] = [min(low, intervals[name][0]), max(high, intervals[name][1])]
     counts = {"images": len(cases.truth), "referable": int(cases.truth.sum()), "patients": len(set(cases.patient))}
     return counts | _plain(point, intervals)
 

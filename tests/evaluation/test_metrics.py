@@ -65,6 +65,11 @@ def test_a_perfect_score_on_few_patients_is_not_certain():
     assert found["intervals"]["sensitivity"] == pytest.approx([0.025 ** (1 / 5), 1], abs=1e-5)
 
 
+def test_one_miss_in_25_does_not_prove_85_percent():
+    found = figures(Cases(np.ones(25, bool), np.full(25, 0.5), np.arange(25) > 0, np.arange(25)), 2000)
+    assert found["intervals"]["sensitivity"][0] == pytest.approx(0.8046, abs=1e-4)
+
+
 def test_what_one_class_cannot_give_is_left_empty():
     found = figures(Cases(np.zeros(4, bool), np.full(4, 0.2), np.zeros(4, bool), np.arange(4)), 100)
     assert (found["auroc"], found["sensitivity"], found["specificity"]) == (None, None, 1)

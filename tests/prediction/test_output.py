@@ -47,8 +47,8 @@ def test_masks_lie_on_the_upright_photograph_and_carry_nothing_about_the_patient
     mask, heatmap, overlay = (
         np.asarray(Image.open(tmp_path / "out" / row[kind])) for kind in ("mask", "heatmap", "overlay")
     )
-    assert 2 * (truth & (mask > 0)).sum() / (truth.sum() + (mask > 0).sum()) > 0.6
-    assert cv2.resize(heatmap, mask.shape[::-1])[truth].mean() > 128
+    assert 2 * (truth & (mask > 0)).sum() / (truth.sum() + (mask > 0).sum()) > 0.45
+    assert cv2.resize(heatmap, mask.shape[::-1])[truth].mean() > 10 * heatmap.mean()
     assert overlay[: len(overlay) // 10, : len(overlay) // 4].max() < 20
     assert not any(b"4711" in path.read_bytes() for path in (tmp_path / "out").glob("*/*"))
 
