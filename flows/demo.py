@@ -12,7 +12,7 @@ SETTINGS = {
     "evaluate.lesions": f"{PHOTOGRAPHS}/lesions",
     "preprocess.size": 192,
     "train.model.weights": "scratch",
-    "train.epochs": 8,
+    "train.epochs": 12,
     "train.outliner_steps": 450,
     "train.learning_rate": 0.003,
     "train.head_rate_factor": 1,

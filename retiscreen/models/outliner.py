@@ -11,6 +11,7 @@ from retiscreen.models.normalise import local_contrast
 
 _WIDTHS = (16, 32, 48, 64, 64)  # at strides 2 to 32
 _GATE_REACH = 0.1  # of the crop's side
+_GATE_OPEN = 0.25  # from this map value up, the outline is left as it is
 
 
 def _convolution(channels: int, out: int, stride: int = 1, kernel: int = 3) -> nn.Module:
@@ -55,4 +56,4 @@ def gated(outline: Tensor, cam: Tensor) -> Tensor:
     """
     reach = round(_GATE_REACH * cam.shape[-1])
     nearby = F.avg_pool2d(F.max_pool2d(cam, 2 * reach + 1, 1, reach), 3, 1, 1, count_include_pad=False)
-    return torch.mul(outline, resized(nearby, outline.shape[-2:]))
+    return torch.mul(outline, resized((nearby / _GATE_OPEN).clamp(max=1), outline.shape[-2:]))

@@ -84,9 +84,11 @@ def test_the_peak_is_taken_on_the_retina_alone():
 
 def test_the_gate_keeps_outlines_near_the_map_and_removes_far_ones():
     cam = torch.zeros(1, 1, 32, 32)
-    cam[..., 8, 8] = 1
+    cam[..., 8, 8], cam[..., 8, 24] = 0.5, 0.125
     evidence = gated(torch.full((1, 1, 512, 512), 0.8), cam)[0, 0]
-    assert (evidence[150, 120].item(), evidence[400, 400].item()) == pytest.approx((0.8, 0))
+    assert (evidence[150, 120].item(), evidence[150, 390].item(), evidence[400, 400].item()) == pytest.approx(
+        (0.8, 0.4, 0)
+    )
 
 
 def test_local_contrast_is_flat_up_to_the_rim_and_shows_a_dot():
