@@ -27,10 +27,12 @@ def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings) -> Decision
     probability = calibration.probability(logits)
     healthy = scores["marked_level"][scores["grade"] == "0"]
     level = int(healthy.quantile(1 - settings.healthy_marked, interpolation="higher")) if len(healthy) else 128
+    default = at_sensitivity(truth, probability, settings.sensitivity)
+    specific = at_specificity(truth, probability, settings.specificity)
     return Decisions(
         calibration=calibration,
-        default=at_sensitivity(truth, probability, settings.sensitivity),
-        high_specificity=at_specificity(truth, probability, settings.specificity),
+        default=default,
+        high_specificity=specific if specific.threshold > default.threshold else default,
         mask_level=min(255, max(MIN_MASK_LEVEL, level)),
         both_eyes=_fit_both_eyes(scores, settings.sensitivity),
     )

@@ -51,6 +51,12 @@ def test_a_model_worse_than_chance_is_not_turned_over():
     assert fit_decisions(scores(np.arange(40.0), truth), CalibrateSettings()).default.val_specificity == 0
 
 
+def test_the_high_specificity_point_never_refers_more_than_the_default():
+    decisions = fit_decisions(scores(np.arange(80.0), np.arange(80) >= 60), CalibrateSettings())
+    assert decisions.high_specificity == decisions.default
+    assert (decisions.default.val_sensitivity, decisions.default.val_specificity) == (1, 1)
+
+
 def test_the_marked_level_by_hand():
     evidence = np.array([255, 200, 90, 90, 3], np.uint8)
     assert [marked_level(evidence, pixels) for pixels in (500, 1000, 2000, 3000, 4000)] == [256, 201, 91, 91, 4]
