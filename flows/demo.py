@@ -12,6 +12,7 @@ SETTINGS = {
     "evaluate.lesions": f"{PHOTOGRAPHS}/lesions",
     "preprocess.size": 192,
     "train.model.weights": "scratch",
+    "train.model.map_stride": 8,
     "train.epochs": 12,
     "train.outliner_steps": 450,
     "train.learning_rate": 0.003,
