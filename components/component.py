@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
 
 from components.results import Result
-from components.workspace import Workspace
+from components.workspace import Workspace, quieten_dvc
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
 
@@ -70,7 +70,7 @@ def _repository(workspace: Workspace) -> Iterator[Any]:
     from dvc.exceptions import DvcException
     from dvc.repo import Repo
 
-    logging.getLogger("dvc").setLevel(logging.WARNING)
+    quieten_dvc()
     try:
         with chdir(workspace.root), Repo() as repo:
             yield repo

@@ -54,7 +54,7 @@ class Workspace:
         root.mkdir(parents=True, exist_ok=True)
         if not (root / ".git").exists():
             Git.init(str(root)).close()
-        logging.getLogger("dvc").setLevel(logging.WARNING)
+        quieten_dvc()
         Repo.init(str(root)).close()
         for source, target in _COPIED.items():
             with (_TEMPLATE / source).open() as template, (root / target).open("a") as file:
@@ -87,6 +87,11 @@ class Workspace:
             raise RetiscreenError(f"another run is at work in {self.root}: wait for it to end") from None
         with held:
             yield
+
+
+def quieten_dvc() -> None:
+    """Call it after importing DVC, which sets its own level."""
+    logging.getLogger("dvc").setLevel(logging.WARNING)
 
 
 def place_from(workspace: Path, given: str, must_exist: bool = True) -> str:

@@ -34,9 +34,8 @@ def in_order(function: Callable[[T], R], items: Iterable[T], workers: int | None
 
 
 @contextmanager
-def in_processes(function: Callable[[T], R], calls: int, workers: int | None = None) -> Iterator[Callable[[T], R]]:
+def in_processes(function: Callable[[T], R], calls: int, workers: int) -> Iterator[Callable[[T], R]]:
     """`function` for threads to call, run in other processes where that repays starting them: it escapes the GIL."""
-    workers = workers or cores()
     if workers == 1 or calls < _WORTH_PROCESSES:
         yield function
         return

@@ -16,7 +16,7 @@ def score(reader: Reader, crops: CropSet, mask_level: int = 255) -> pd.DataFrame
     for row in track(cropped.itertuples(), len(cropped), "Scoring"):
         crop = crops.crop(row)
         reading = reader.read(crop)
-        retina = int(np.count_nonzero(crop.geometry.retina(len(reading.evidence)))) or 1
+        retina = crop.geometry.retina_area(len(reading.evidence))
         marked = np.count_nonzero(reading.evidence >= mask_level) / retina
         values.append((reading.logit, marked_level(reading.evidence, retina), marked))
     return crops.rows.join(pd.DataFrame(values, cropped.index, ["logit", "marked_level", "marked"], dtype=float))

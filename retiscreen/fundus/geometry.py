@@ -48,6 +48,10 @@ class Geometry:
         rows = np.where((y > self.top + inset) & (y < self.bottom - inset), along**2, np.inf)
         return (columns[None] < (1 - margin) ** 2 - rows[:, None]).view(np.uint8) * np.uint8(255)
 
+    def retina_area(self, size: int) -> int:
+        """How many of those pixels there are. At least 1, so that a share of it is always defined."""
+        return int(np.count_nonzero(self.retina(size))) or 1
+
     def frame_size(self, size: int) -> tuple[int, int]:
         """Width and height of the whole photograph at the resolution of a crop of this size."""
         scale = size / (2 * min(self.radius_x, self.radius_y))

@@ -33,8 +33,8 @@ class Finding:
     @property
     def lesion_fraction(self) -> float:
         """The share of the retina in the mask."""
-        retina = self.crop.geometry.retina(len(self.evidence))
-        return self.referable * np.count_nonzero(self.evidence >= self.mask_level) / np.count_nonzero(retina)
+        retina = self.crop.geometry.retina_area(len(self.evidence))
+        return self.referable * int(np.count_nonzero(self.evidence >= self.mask_level)) / retina
 
     def heatmap(self) -> np.ndarray:
         """The evidence over the whole frame, at the model's resolution."""
