@@ -54,10 +54,17 @@ stages:
     metrics:
       - reports/metrics.json:
           cache: false
+  promote:
+    cmd: retiscreen stage promote
+    params: [promote]
+    deps: [data/stamps/promote.json, data/crops, model, reports/metrics.json, reports/scores.csv]
+    outs:
+      - reports/promotion.json:
+          cache: false
   export_masks:
     cmd: retiscreen stage export_masks
     params: [export_masks]
-    deps: [data/stamps/export_masks.json, data/splits.csv, model]
+    deps: [data/stamps/export_masks.json, data/splits.csv, model, reports/promotion.json]
     outs:
       - masks/predictions.csv:
           cache: false

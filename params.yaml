@@ -21,6 +21,9 @@ train:
     maps: absolute              # `paper` pools the map by its mean and scales it image by image, which lets it collapse.
     outliner: true              # Give `seam_mil` pixel outlines, from a network trained on lesions drawn onto grade-0 eyes.
   device: cuda                  # Where to train.
+  processes: 1                  # How many of this machine's GPUs share each batch.
+  compile: false                # Run the backbone through torch.compile.
+  checkpoint_minutes: 10        # Longest time between checkpoints.
   precision: auto               # `auto` is bfloat16 where the hardware has it.
   epochs: 20                    # Passes over the training images.
   batch_size: 32                # Images a step.
@@ -43,6 +46,13 @@ calibrate:
 evaluate:
   lesions:                      # A lesion folder to score the masks on. It is never trained on.
   resamples: 2000               # Bootstrap resamples of the patients.
+promote:
+  store:                        # An s3://bucket/prefix or a folder for versions. By default `models` under export_masks.url, or else store/.
+  min_auroc: 0.75               # On validation. While it is over 0.5, the 95% interval must also leave out chance.
+  min_sensitivity: 0.85         # On validation, at the default operating point.
+  min_specificity: 0.3          # Likewise.
+  tolerance: 0                  # How far behind the champion a model may be.
+  allow_collapsed: false        # Promote a model whose activation map has collapsed.
 export_masks:
   split: test                   # Whose masks to write to masks/.
-  url:                          # An s3://bucket/prefix or a folder that also gets them.
+  url:                          # An s3://bucket/prefix or a folder that gets them too, if the model is the champion.

@@ -14,7 +14,6 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
 from retiscreen.data.sources import read_source
 from retiscreen.data.splits import is_referable
-from retiscreen.device import training_device, uses_bfloat16
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
 from retiscreen.training.batches import stacked
@@ -32,9 +31,9 @@ def main(labels: str, steps: int = 40, size: int = 64) -> None:
     grades = torch.tensor(rows["grade"].astype(int).tolist())
     torch.manual_seed(0)
     network = Screener(settings.model).network
-    loop = classifier_loop(network, settings, steps, uses_bfloat16("auto", training_device("cpu")))
+    loop = classifier_loop(network, settings, steps)
     batches = TensorDataset(crops.expand(steps, *crops.shape), grades.expand(steps, -1))
-    history = list(loop.run(batches, partial(classification, network, settings=settings), "Overfitting"))
+    history = list(loop.run(batches, partial(classification, network, settings=settings), "Overfitting", range(steps)))
     print(f"Cross-entropy {history[0]['cross_entropy']:.3f} at first, {history[-1]['cross_entropy']:.3f} at last")
     with torch.no_grad():
         probabilities = network.eval()(crops).logits[:, REFERABLE].sigmoid()

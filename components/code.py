@@ -8,7 +8,13 @@ from pathlib import Path
 _SOURCE = Path(__file__).parent.parent
 _PACKAGES = ("components", "retiscreen")
 # These carry values and messages, and decide no result. A stage's own settings are stamped by value.
-_INERT = {"components.component", "components.workspace", "retiscreen.settings", "retiscreen.progress"}
+_INERT = {
+    "components.component",
+    "components.repository",
+    "components.workspace",
+    "retiscreen.settings",
+    "retiscreen.progress",
+}
 
 
 def code_hash(module: str) -> str:

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 
 @dataclass(frozen=True)
 class Result:
     root: Path
+    fresh: bool = True
+    """False if the stage was skipped."""
 
 
 class Stamps(Result):
@@ -69,6 +73,25 @@ class Evaluation(Result):
 
     def metrics(self) -> dict[str, Any]:
         return dict(json.loads((self.folder / "metrics.json").read_text()))
+
+
+class Verdict(BaseModel):
+    version: str
+    refused: list[str]
+    """The reasons, if it was."""
+
+    def __str__(self) -> str:
+        outcome = f"refused, and no masks were published. {'. '.join(self.refused)}" if self.refused else "promoted"
+        return f"Model {self.version} was {outcome}."
+
+
+class Promotion(Result):
+    @property
+    def record(self) -> Path:
+        return self.root / "reports/promotion.json"
+
+    def verdict(self) -> Verdict:
+        return Verdict.model_validate_json(self.record.read_bytes())
 
 
 class Masks(Result):

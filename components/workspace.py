@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from typing import Any, Self
 from filelock import FileLock, Timeout
 
 from components import params
+from retiscreen.data.atomic import replacing
 from retiscreen.errors import RetiscreenError
 from retiscreen.settings import Settings
 
-_TEMPLATE = Path(__file__).with_name("template")
+TEMPLATE = Path(__file__).with_name("template")
 _COPIED = {
     "dvc.yaml": "dvc.yaml",
     "prefect.yaml": "prefect.yaml",
@@ -23,7 +25,7 @@ _COPIED = {
     "dvc.config": ".dvc/config",
 }
 # A workspace writes these, so they must not be the user's.
-_OWN = ["params.yaml", "dvc.yaml", "prefect.yaml", ".dvc", "training", "model", "reports", "masks", "arms"]
+_OWN = ["params.yaml", "dvc.yaml", "prefect.yaml", ".dvc", "training", "model", "reports", "masks", "arms", "store"]
 _OWN += [f"data/{name}" for name in ("stamps", "images.csv", "splits.csv", "crops", "set_aside")]
 
 
@@ -57,7 +59,7 @@ class Workspace:
         quieten_dvc()
         Repo.init(str(root)).close()
         for source, target in _COPIED.items():
-            with (_TEMPLATE / source).open() as template, (root / target).open("a") as file:
+            with (TEMPLATE / source).open() as template, (root / target).open("a") as file:
                 shutil.copyfileobj(template, file)
         (root / "params.yaml").write_text(text)
         return cls(root, root)
@@ -70,19 +72,43 @@ class Workspace:
     def settings(self) -> Settings:
         return params.checked(params.read_params(self.root / "params.yaml"))
 
+    def stages(self) -> list[str]:
+        return list(params.read_params(self.root / "dvc.yaml")["stages"])
+
     def change(self, changes: Mapping[str, Any]) -> None:
         """Save settings to params.yaml, keeping its comments. Nothing is saved unless all are valid."""
         values = params.read_params(self.root / "params.yaml")
         params.apply_changes(values, changes)
         if changes:
-            with self.locked():
-                (self.root / "params.yaml").write_text(params.to_yaml(values))
+            with self.locked(), replacing(self.root / "params.yaml") as scratch:
+                scratch.write_text(params.to_yaml(values))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        with self.holding("lock"):
+            # A run that died may have left a borrower. One that waits is shut out, and one at work is respected.
+            (self.scratch / "loan").unlink(missing_ok=True)
+            with self.holding("loan.lock"):
+                pass
+            yield
+
+    def lend(self) -> str:
+        """For the holder of the lock: the ticket with which one other process may work here."""
+        (self.scratch / "loan").write_text(ticket := uuid.uuid4().hex)
+        return ticket
+
+    @contextmanager
+    def borrowed(self, ticket: str) -> Iterator[None]:
+        with self.holding("loan.lock"):
+            if not (loan := self.scratch / "loan").exists() or loan.read_text() != ticket:
+                raise RetiscreenError(f"the run that asked for this one is no longer at work in {self.root}")
+            yield
+
+    @contextmanager
+    def holding(self, name: str) -> Iterator[None]:
         self.scratch.mkdir(exist_ok=True)
         try:
-            held = FileLock(self.scratch / "lock").acquire(blocking=False)
+            held = FileLock(self.scratch / name).acquire(blocking=False)
         except Timeout:
             raise RetiscreenError(f"another run is at work in {self.root}: wait for it to end") from None
         with held:

@@ -1,39 +1,38 @@
-"""Running train-flow in this process."""
+"""Running a flow in this process."""
 
 import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from pkgutil import resolve_name
 
 from components.workspace import Workspace
+from flows.server import NO_CALLS_HOME, Server
+from retiscreen.errors import RetiscreenError
 
-_DEFAULTS = {
-    # With no server configured, Prefect starts one for the length of the run. It should not call home.
-    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "DO_NOT_TRACK": "1",
-    # The command prints progress and errors itself. The server still gets the whole log.
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-}
+# The command prints progress and errors itself. The server still gets the whole log.
+_DEFAULTS = NO_CALLS_HOME | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
 
 
-def run_here(workspace: Workspace, alone: bool = False) -> None:
-    """With `alone`, the run is kept out of whichever Prefect server the user has set up."""
-    workspace.settings()
+def run_here(flow: str, workspace: Workspace, alone: bool = False, **parameters: object) -> None:
+    """`flow` is `module:name`. With `alone`, the run is kept out of whichever Prefect server the user has set up."""
     # Prefect reads its settings when it is first imported.
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    os.environ.update(_DEFAULTS | dict(os.environ))
     if alone:
-        home = workspace.scratch / "prefect"
-        home.mkdir(parents=True, exist_ok=True)
-        os.environ["PREFECT_HOME"] = str(home)
-        for name in ("PREFECT_API_URL", "PREFECT_API_KEY", "PREFECT_PROFILE", "PREFECT_PROFILES_PATH"):
-            os.environ.pop(name, None)
-    from flows.train import train_flow
-    from retiscreen.errors import RetiscreenError
+        os.environ["PREFECT_HOME"] = str(workspace.scratch)
+    from prefect.settings import PREFECT_API_KEY, PREFECT_API_URL, temporary_settings
 
-    try:
-        train_flow(str(workspace.root))
-    except RuntimeError as error:
-        if str(error).startswith("Failed to reach API"):
-            raise RetiscreenError(f"Prefect: {error}. Start that server, or unset PREFECT_API_URL") from None
-        raise
+    with ExitStack() as stack:
+        server = None
+        if alone or not PREFECT_API_URL.value():
+            stack.enter_context(workspace.holding("prefect.lock"))
+            server = Server.start(workspace.scratch / "prefect")
+            stack.enter_context(temporary_settings({PREFECT_API_URL: server.url}, restore_defaults={PREFECT_API_KEY}))
+        run: Callable[..., object] = resolve_name(flow)  # takes seconds, while the server starts
+        if server:
+            server.wait()
+        try:
+            run(str(workspace.root), **parameters)
+        except RuntimeError as error:
+            if str(error).startswith("Failed to reach API"):
+                raise RetiscreenError(f"Prefect: {error}. Start that server, or unset PREFECT_API_URL") from None
+            raise

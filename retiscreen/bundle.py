@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,9 +93,13 @@ class Bundle:
     description: Description
     weights: bytes
 
-    @property
+    @cached_property
     def checksum(self) -> str:
         return _checksum(self.description.model_dump(), self.weights)
+
+    @property
+    def version(self) -> str:
+        return self.checksum[:16]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,11 +1,18 @@
 """The failures a user can act on. Each carries one line that names the cause."""
 
+import re
 from collections.abc import Collection
 from itertools import islice
+
+_CREDENTIALS = re.compile(r"(://)(?:[^\s/@]+|[^\s/:@]+:\S+)(?=@)|(https?://[^\s?]+\?)[^\s'\"]+")
 
 
 class RetiscreenError(Exception):
     """A job could not be done, for a reason that the message gives in full."""
+
+    def __init__(self, message: str) -> None:
+        # The message goes to logs, and may quote an address with a password or a signature in it.
+        super().__init__(_CREDENTIALS.sub(r"\1\2***", message))
 
 
 class Unreadable(RetiscreenError):

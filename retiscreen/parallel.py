@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -39,11 +38,12 @@ def in_processes(function: Callable[[T], R], calls: int, workers: int) -> Iterat
     if workers == 1 or calls < _WORTH_PROCESSES:
         yield function
         return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), follow_parent) as pool:
         yield lambda item: pool.submit(function, item).result()
 
 
-def _start_worker() -> None:
+def follow_parent() -> None:
+    """For a helper process: it takes its orders from its parent alone, and ends with it, however that ends."""
     import cv2
 
     def end_with_parent() -> None:
@@ -53,7 +53,7 @@ def _start_worker() -> None:
         os._exit(1)
 
     cv2.setNumThreads(1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.setpgrp()
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import TypeVar
 
@@ -14,6 +15,19 @@ _SECONDS_BETWEEN_LINES = 20
 
 console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
 log = logging.getLogger("retiscreen")
+
+
+@contextmanager
+def logging_to(handler: logging.Handler) -> Iterator[None]:
+    """And not to the root logger, whose handlers would say each line again."""
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = not log.handlers
 
 
 def track(items: Iterable[T], total: int, what: str) -> Iterator[T]:

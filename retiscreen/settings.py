@@ -1,8 +1,9 @@
 """Every setting, one section a stage. The defaults are the `default` profile; the docstrings go into params.yaml."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 
 def _not_a_boolean(value: object) -> object:
@@ -14,6 +15,16 @@ def _not_a_boolean(value: object) -> object:
 Whole = Annotated[int, BeforeValidator(_not_a_boolean)]
 Real = Annotated[float, BeforeValidator(_not_a_boolean), Field(allow_inf_nan=False)]
 Share = Annotated[Real, Field(ge=0, le=1)]
+
+
+def _a_path_or_s3(place: str) -> str:
+    scheme, marked, rest = place.partition("://")
+    if marked and (scheme != "s3" or not re.fullmatch(r"[\w.-]+", rest.partition("/")[0])):
+        raise ValueError("it must be a path or s3://bucket/prefix, with any credentials left to the environment")
+    return place
+
+
+Place = Annotated[str, AfterValidator(_a_path_or_s3)]
 Arm = Literal["plain", "patch_mil", "seam_mil"]
 
 
@@ -22,13 +33,13 @@ class Section(BaseModel):
 
 
 class DownloadSettings(Section):
-    labels: list[str] = []
+    labels: list[Place] = []
     """Label tables, or folders that hold one. Add new ones at the end."""
-    eyepacs: str | None = None
+    eyepacs: Place | None = None
     """A folder, zip file or s3:// prefix with Kaggle's files."""
     from_kaggle: bool = False
     """Fetch the competition into the `eyepacs` folder."""
-    test_labels: str | None = None
+    test_labels: Place | None = None
     """Kaggle's retinopathy_solution.csv, if it is not in the `eyepacs` folder."""
     eyepacs_split: Literal["official", "train_only"] = "official"
     """`official` is the paper's split. `train_only` needs no test labels and splits the training set."""
@@ -91,6 +102,12 @@ class TrainSettings(Section):
     model: ModelSettings = ModelSettings()
     device: Literal["cuda", "cpu"] = "cuda"
     """Where to train."""
+    processes: Annotated[Whole, Field(ge=1, le=64)] = 1
+    """How many of this machine's GPUs share each batch."""
+    compile: bool = False
+    """Run the backbone through torch.compile."""
+    checkpoint_minutes: Annotated[Real, Field(ge=0)] = 10
+    """Longest time between checkpoints."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     """`auto` is bfloat16 where the hardware has it."""
     epochs: Annotated[Real, Field(gt=0)] = 20
@@ -133,17 +150,32 @@ class CalibrateSettings(Section):
 
 
 class EvaluateSettings(Section):
-    lesions: str | None = None
+    lesions: Place | None = None
     """A lesion folder to score the masks on. It is never trained on."""
     resamples: Annotated[Whole, Field(ge=100, le=100_000)] = 2000
     """Bootstrap resamples of the patients."""
 
 
+class PromoteSettings(Section):
+    store: Place | None = None
+    """An s3://bucket/prefix or a folder for versions. By default `models` under export_masks.url, or else store/."""
+    min_auroc: Share = 0.75
+    """On validation. While it is over 0.5, the 95% interval must also leave out chance."""
+    min_sensitivity: Share = 0.85
+    """On validation, at the default operating point."""
+    min_specificity: Share = 0.3
+    """Likewise."""
+    tolerance: Share = 0
+    """How far behind the champion a model may be."""
+    allow_collapsed: bool = False
+    """Promote a model whose activation map has collapsed."""
+
+
 class ExportSettings(Section):
     split: Literal["train", "val", "test"] = "test"
     """Whose masks to write to masks/."""
-    url: str | None = None
-    """An s3://bucket/prefix or a folder that also gets them."""
+    url: Place | None = None
+    """An s3://bucket/prefix or a folder that gets them too, if the model is the champion."""
 
 
 class Settings(Section):
@@ -153,4 +185,5 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     calibrate: CalibrateSettings = CalibrateSettings()
     evaluate: EvaluateSettings = EvaluateSettings()
+    promote: PromoteSettings = PromoteSettings()
     export_masks: ExportSettings = ExportSettings()

@@ -4,16 +4,14 @@ import logging
 import sys
 
 from retiscreen.errors import RetiscreenError
+from retiscreen.progress import logging_to
 from retiscreen_cli.main import app
 
 
 def main() -> None:
-    log = logging.getLogger("retiscreen")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     try:
-        app(prog_name="retiscreen")
+        with logging_to(logging.StreamHandler()):
+            app(prog_name="retiscreen")
     except (RetiscreenError, OSError) as error:
         sys.exit(f"retiscreen: {' '.join(str(error).splitlines())}")
 

@@ -7,16 +7,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from components.results import Evaluation, Masks, Model
+from components.results import Evaluation, Masks, Model, Promotion
 from components.workspace import Workspace
 from retiscreen.bundle import Bundle, Description
-from retiscreen.evaluation.phrases import Figures, headline_rows, lesion_line
+from retiscreen.evaluation.phrases import Figures, headline_rows, lesion_line, status_counts
 
 
 def results(workspace: Workspace) -> None:
     evaluation, model = Evaluation(workspace.root), Model(workspace.root)
     figures(evaluation.metrics(), Bundle.load(model.folder).description)
-    url = workspace.settings().export_masks.url
+    print(verdict := Promotion(workspace.root).verdict())
+    url = None if verdict.refused else workspace.settings().export_masks.url
     print(f"Model:  {model.folder}")
     print(f"Report: {evaluation.folder / 'report.html'}")
     print(f"Masks:  {Masks(workspace.root).folder}" + (f" and {url}" if url else ""))
@@ -45,7 +46,4 @@ def table(rows: list[dict[str, str]]) -> None:
 
 
 def statuses(rows: pd.DataFrame, path: Path) -> None:
-    counts = [f"{count:,} {status}" for status, count in rows["status"].value_counts().items()]
-    if "referable" in rows:
-        counts.append(f"{rows['referable'].eq(True).sum():,} referable")
-    print(f"Images: {', '.join(counts)}. See {path}")
+    print(f"Images: {status_counts(rows)}. See {path}")

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from retiscreen.data.crop_set import CropSet
@@ -91,3 +92,9 @@ def small_training(model=None, **changes):
     architecture = ModelSettings(**{"backbone": SMALL_BACKBONE, "weights": "scratch"} | (model or {}))
     defaults = {"device": "cpu", "precision": "float32", "epochs": 1, "batch_size": 6, "outliner_steps": 2}
     return TrainSettings(model=architecture, **defaults | changes)
+
+
+def processes_with(name, value):
+    """Those that are alive and have this in their environment."""
+    found = psutil.process_iter(["environ", "status"])
+    return [p for p in found if (p.info["environ"] or {}).get(name) == value and p.info["status"] != "zombie"]

@@ -7,7 +7,7 @@ from typing import Any, Self
 import pandas as pd
 
 from retiscreen.data.files import Files
-from retiscreen.data.shards import read_crop, update_shards
+from retiscreen.data.shards import CROP_COLUMNS, read_crop, update_shards
 from retiscreen.data.splits import exclude_copies
 from retiscreen.data.tables import read_table, write_table
 from retiscreen.fundus.crop import Crop
@@ -31,6 +31,11 @@ class CropSet:
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(folder, read_table(folder / "index.csv"))
+
+    def at_size(self, size: int, files: Files, folder: Path) -> Self:
+        """The same rows, cropped again from the photographs."""
+        labels = self.rows.drop(columns=CROP_COLUMNS)
+        return type(self)(folder, update_shards(folder, labels, files, size, "").set_axis(self.rows.index))
 
     def of(self, *splits: str) -> Self:
         return self.where(self.rows["split"].isin(splits))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from retiscreen.data.tables import replacing
+from retiscreen.data.atomic import replacing
 
 T = TypeVar("T")
 

@@ -11,10 +11,11 @@ from typing import Any
 
 import pandas as pd
 
+from retiscreen.data.atomic import replacing
 from retiscreen.data.blobs import LocalFile
 from retiscreen.data.cropping import crop_each
 from retiscreen.data.files import Files
-from retiscreen.data.tables import read_table, replacing, write_table
+from retiscreen.data.tables import read_table, write_table
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
@@ -22,7 +23,8 @@ from retiscreen.parallel import batched
 from retiscreen.progress import log
 
 CROPS_PER_SHARD = 2048
-_COLUMNS = ["key", "status", "reason", "shard", "offset", "length", "crop_hash", *Geometry.columns()]
+CROP_COLUMNS = ["status", "reason", "shard", "offset", "length", "crop_hash", *Geometry.columns()]
+_COLUMNS = ["key", *CROP_COLUMNS]
 
 
 def read_crop(folder: Path, row: Any) -> Crop:

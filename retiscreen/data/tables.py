@@ -1,25 +1,16 @@
 """The tables and records that Retiscreen itself writes. Each appears whole or not at all."""
 
+import io
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
+from retiscreen.data.atomic import replacing
+
+Cells = TypeVar("Cells", pd.DataFrame, pd.Series)
 _FORMULA = r"^([=+\-@\t\r])"
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.partial")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_json(record: object, path: Path) -> None:
@@ -27,17 +18,29 @@ def write_json(record: object, path: Path) -> None:
         scratch.write_text(json.dumps(record, indent=1, allow_nan=False) + "\n")
 
 
+def table_bytes(table: pd.DataFrame) -> bytes:
+    return table.to_csv(index=False, lineterminator="\n").encode(errors="surrogateescape")
+
+
+def parse_table(data: bytes) -> pd.DataFrame:
+    """Every cell as text, so that patient 007 and a file called NA survive."""
+    return pd.read_csv(io.BytesIO(data), dtype=str, na_filter=False, encoding_errors="surrogateescape")
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """For the next stage to read back with `read_table`."""
     with replacing(path) as scratch:
-        table.to_csv(scratch, index=False, lineterminator="\n", errors="surrogateescape")
+        scratch.write_bytes(table_bytes(table))
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    """Every cell as text, so that patient 007 and a file called NA survive."""
-    return pd.read_csv(path, dtype=str, na_filter=False, encoding_errors="surrogateescape")
+    return parse_table(path.read_bytes())
+
+
+def as_sheet(cells: Cells) -> Cells:
+    """For people: text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return cells.replace(_FORMULA, r"'\1", regex=True)
 
 
 def write_sheet(table: pd.DataFrame, path: Path) -> None:
-    """For people: text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    write_table(table.replace(_FORMULA, r"'\1", regex=True), path)
+    write_table(as_sheet(table), path)

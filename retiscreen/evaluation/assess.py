@@ -7,7 +7,7 @@ import pandas as pd
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
 from retiscreen.data.labels import EXTRA
-from retiscreen.data.tables import write_json, write_sheet, write_table
+from retiscreen.data.tables import read_table, write_json, write_sheet, write_table
 from retiscreen.evaluation.curves import curves
 from retiscreen.evaluation.lesions import LesionTally, read_outlined
 from retiscreen.evaluation.phrases import Figures
@@ -17,7 +17,7 @@ from retiscreen.evaluation.summary import compare, summarise, with_decisions
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.settings import EvaluateSettings
 
-METRICS, REPORT = "metrics.json", "report.html"
+METRICS, REPORT, _SCORES = "metrics.json", "report.html", "scores.csv"
 
 
 def assess(
@@ -30,8 +30,8 @@ def assess(
 ) -> Figures:
     """Evaluate on the val and test rows. A rival comes with the same rows cropped to its own size."""
     lesions = score_lesions(predictor, files, settings.lesions, settings.resamples) if settings.lesions else None
-    scores = _scores(predictor, crops)
-    rival_scores = _scores(*rival) if rival else None
+    scores = decided_scores(predictor, crops)
+    rival_scores = decided_scores(*rival) if rival else None
     by_split = {split: rows for split in ("val", "test") if len(rows := scores[scores["split"] == split])}
     metrics: Figures = {}
     for split, rows in by_split.items():
@@ -51,13 +51,21 @@ def assess(
             if name.startswith("referred") and name in scores
         }
     )
-    write_sheet(decided.filter(shown), out / "scores.csv")
+    write_sheet(decided.filter(shown), out / _SCORES)
     plots = curves(by_split)
     for name, points in plots.items():
         write_table(points, out / "plots" / f"{name}.csv")
     write_report(out / REPORT, metrics, plots, scores, crops, predictor)
     write_json(metrics, out / METRICS)
     return metrics
+
+
+def read_scores(folder: Path, crops: CropSet) -> pd.DataFrame:
+    """The val and test rows with the `probability` and `referred` that `assess` wrote for them."""
+    rows = crops.of("val", "test").rows
+    written = read_table(folder / _SCORES).set_axis(rows.index)
+    probability = written["probability"].replace("", "nan").astype(float)
+    return rows.assign(probability=probability, referred=written["referred"] == "True")
 
 
 def score_lesions(predictor: Predictor, files: Files, folder: str, resamples: int) -> Figures:
@@ -68,6 +76,6 @@ def score_lesions(predictor: Predictor, files: Files, folder: str, resamples: in
     return tally.figures(resamples)
 
 
-def _scores(predictor: Predictor, crops: CropSet) -> pd.DataFrame:
+def decided_scores(predictor: Predictor, crops: CropSet) -> pd.DataFrame:
     scores = score(predictor.reader, crops.of("val", "test"), predictor.decisions.mask_level)
     return with_decisions(scores, predictor.decisions)

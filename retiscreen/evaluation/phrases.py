@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 Figures = dict[str, Any]
 """Values by name, None where the data cannot give one, and their `intervals`."""
 
@@ -45,6 +47,13 @@ def lesion_line(lesions: Figures) -> str:
         f"Masks on {lesions['images']} outlined images: pixel AUPR {with_interval(lesions, 'aupr')}, "
         f"where chance is {value(lesions, 'chance')}; Dice {with_interval(lesions, 'dice')}"
     )
+
+
+def status_counts(rows: pd.DataFrame) -> str:
+    counts = [f"{count:,} {status}" for status, count in rows["status"].value_counts().items()]
+    if "referable" in rows:
+        counts.append(f"{rows['referable'].astype(str).eq('True').sum():,} referable")
+    return ", ".join(counts)
 
 
 def _number(name: str, number: float) -> str:

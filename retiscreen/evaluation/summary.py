@@ -73,7 +73,7 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Fig
 
 def compare(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> Figures:
     """Two models' scores of the same rows, each at its own operating point."""
-    both = ours["logit"].notna() & theirs["logit"].notna()
+    both = ours["probability"].notna() & theirs["probability"].notna()
     return difference(_cases(ours[both]), _cases(theirs[both]), resamples)
 
 

@@ -17,11 +17,8 @@ def retina_of(crops: Tensor) -> Tensor:
 
 
 def imagenet(crops: Tensor) -> Tensor:
-    mean, std = (
-        torch.tensor(values, device=crops.device).view(1, 3, 1, 1)
-        for values in (IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD)
-    )
-    return ((crops[:, :3] / 255 - mean) / std).contiguous(memory_format=torch.channels_last)
+    mean, std = 255 * _constant((IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD), crops)[..., None, None]
+    return crops[:, :3].to(torch.float32, memory_format=torch.channels_last, copy=True).sub_(mean).div_(std)
 
 
 @torch.autocast("cpu", enabled=False)
@@ -43,9 +40,14 @@ def local_contrast(crops: Tensor) -> Tensor:
     return contrast.mul_(retina / (1.5 * (spread + _MIN_SPREAD))).contiguous(memory_format=torch.channels_last)
 
 
+def _constant(values: tuple[object, ...], beside: Tensor) -> Tensor:
+    """Making it on a GPU directly would wait for all the work in the queue."""
+    return torch.tensor(values, dtype=torch.float32).to(beside.device, non_blocking=True)
+
+
 def _surroundings(sums: Tensor, area: Tensor) -> Tensor:
     """The mean over the retina in each cell's neighbourhood."""
     cells = torch.cat([sums, area], 1)
-    taps = cells.new_tensor([1, 2, 3, 2, 1])
+    taps = _constant((1, 2, 3, 2, 1), cells)
     cells = F.conv2d(cells, (taps[:, None] * taps).expand(4, 1, 5, 5), padding=2, groups=4)
     return cells[:, :3] / (cells[:, 3:] + 1e-4)

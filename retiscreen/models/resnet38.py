@@ -57,19 +57,18 @@ class ResNet38(nn.Module):
         self.b6 = _Block(1024, [(512, 1, 1), (1024, 3, 4), (2048, 1, 1)], dropout=0.3)
         self.b7 = _Block(2048, [(1024, 1, 1), (2048, 3, 4), (4096, 1, 1)], dropout=0.5)
         self.bn7 = nn.BatchNorm2d(4096)
-        self._frozen: list[nn.Module] = []
 
     def freeze_early_layers(self) -> None:
         """As SEAM does with ImageNet weights. Without them, a frozen BatchNorm would normalise nothing."""
         early = [child for name, child in self.named_children() if name.startswith(("conv1a", "b2"))]
-        self._frozen = early + [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)]
-        for module in self._frozen:
+        for module in early + [module for module in self.modules() if isinstance(module, nn.BatchNorm2d)]:
             module.requires_grad_(False).eval()
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        for module in self._frozen:
-            module.eval()
+        for module in self.modules():
+            if isinstance(module, nn.BatchNorm2d | nn.SyncBatchNorm) and not module.weight.requires_grad:
+                module.eval()
         return self
 
     def forward(self, x: Tensor) -> list[Tensor]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from retiscreen.data.tables import replacing
+from retiscreen.data.atomic import replacing
 from retiscreen.errors import RetiscreenError
 from retiscreen.prediction.predictor import Predictor
 

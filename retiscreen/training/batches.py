@@ -14,6 +14,7 @@ from retiscreen.errors import RetiscreenError
 from retiscreen.fundus.augment import augment
 from retiscreen.fundus.lesions import plant
 from retiscreen.settings import TrainSettings
+from retiscreen.training.team import ALONE, Team
 
 _DRAWN_ON, _TAUGHT = 4, 2  # eyes in a step of the outliner
 
@@ -27,19 +28,23 @@ class _Augmented(Dataset[Sequence[Tensor]]):
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
         self.crops, self.settings = crops, settings
 
-    def augmented(self, positions: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
-        rows = (self.crops.rows.iloc[position] for position in positions)
-        return [augment(self.crops.crop(row).pixels(), rng, self.settings.shift, self.settings.jitter) for row in rows]
+    def augmented(self, position: int, rng: np.random.Generator) -> np.ndarray:
+        crop = self.crops.crop(self.crops.rows.iloc[position])
+        return augment(crop.pixels(), rng, self.settings.shift, self.settings.jitter)
 
 
 class GradedBatches(_Augmented):
-    """Crops and grades. Every image comes once an epoch."""
+    """Crops and grades. Every image comes once an epoch. A team shares the batch that one process would get."""
+
+    def __init__(self, crops: CropSet, settings: TrainSettings, team: Team = ALONE) -> None:
+        super().__init__(crops, settings)
+        self._part = team.part
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         size, count, seed = self.settings.batch_size, len(self.crops), self.settings.seed
-        places = range(step * size, (step + 1) * size)
-        positions = np.array([_order(seed, place // count, count)[place % count] for place in places])
-        crops = self.augmented(positions, np.random.default_rng([seed, 1, step]))
+        places = range(step * size, (step + 1) * size)[self._part]
+        positions = [_order(seed, place // count, count)[place % count] for place in places]
+        crops = list(map(self.augmented, positions, (np.random.default_rng([seed, 1, place]) for place in places)))
         return stacked(crops), torch.tensor([int(grade) for grade in self.crops.rows["grade"].iloc[positions]])
 
 
@@ -59,10 +64,10 @@ class OutlineBatches(_Augmented):
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         rng = np.random.default_rng([self.settings.seed, 2, step])
-        crops = self.augmented(rng.choice(self._healthy, _DRAWN_ON), rng)
+        crops = [self.augmented(position, rng) for position in rng.choice(self._healthy, _DRAWN_ON)]
         outlines = np.stack([plant(crop, rng) for crop in crops])
         if 2 * step >= self.settings.outliner_steps:
-            crops += self.augmented(rng.choice(self._referable, _TAUGHT), rng)
+            crops += [self.augmented(position, rng) for position in rng.choice(self._referable, _TAUGHT)]
         return stacked(crops), torch.from_numpy(outlines[:, None])
 
 

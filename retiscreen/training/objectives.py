@@ -44,15 +44,14 @@ def second_view(settings: TrainSettings) -> SecondView:
 
 
 def classification(network: Network, crops: Tensor, grades: Tensor, settings: TrainSettings) -> Terms:
-    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms."""
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. `grades` are on the host."""
     output = network(crops)
-    steps = (grades[:, None] > torch.arange(GRADE_STEPS, device=grades.device)).float()
+    steps = (grades[:, None] > torch.arange(GRADE_STEPS)).float().to(crops.device, non_blocking=True)
     terms = {"cross_entropy": losses.cross_entropy(output.logits[:, REFERABLE], steps[:, REFERABLE])}
     if settings.ordinal:
-        others = [step for step in range(GRADE_STEPS) if step != REFERABLE]
-        terms["ordinal"] = (
-            settings.ordinal * len(others) * losses.cross_entropy(output.logits[:, others], steps[:, others])
-        )
+        others = (step for step in range(GRADE_STEPS) if step != REFERABLE)
+        each = [losses.cross_entropy(output.logits[:, step], steps[:, step]) for step in others]
+        terms["ordinal"] = settings.ordinal * torch.stack(each).sum()
     if settings.model.arm != "seam_mil":
         return terms
     seam = _as_in_the_paper if settings.model.maps == "paper" else _on_one_scale
@@ -62,7 +61,7 @@ def classification(network: Network, crops: Tensor, grades: Tensor, settings: Tr
 def _as_in_the_paper(
     network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings
 ) -> Terms:
-    view = second_view(settings)
+    view, referable = second_view(settings), referable.to(crops.device, non_blocking=True)
     second = network(view.of_crops(crops))
     multi_class = sum(losses.cross_entropy(output.cam.mean((1, 2, 3)), referable.float()) for output in (first, second))
     # A healthy eye has no map to keep steady: its ER is zero and its ECR a constant.
@@ -78,13 +77,14 @@ def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Ten
     agree. Here that gains nothing, and the first view's map is not pulled towards the second's at all.
     """
     pooled = peak(first.cam, resized(first.retina, first.cam.shape[-2:]))
-    terms = {"multi_class": losses.cross_entropy(pooled, referable.float())}
+    terms = {"multi_class": losses.cross_entropy(pooled, referable.float().to(crops.device, non_blocking=True))}
+    terms |= dict.fromkeys(("er", "ecr"), pooled.new_zeros(()))
     if settings.equivariance and referable.any():
-        view = second_view(settings)
+        view, chosen = second_view(settings), referable.nonzero()[:, 0].to(crops.device, non_blocking=True)
         # A batch of referable eyes alone would tell BatchNorm the label.
         with evaluating(network):
-            second = network(view.of_crops(crops[referable]))
-        equivariant = _equivariant(view, first, second, referable, fixed_first=True)
+            second = network(view.of_crops(crops[chosen]))
+        equivariant = _equivariant(view, first, second, chosen, fixed_first=True)
         terms |= {name: settings.equivariance * values.sum() / len(crops) for name, values in equivariant.items()}
     return terms
 
@@ -115,9 +115,11 @@ def outlining(outliner: nn.Module, teacher: nn.Module, crops: Tensor, drawn: Ten
 
 @contextmanager
 def evaluating(network: nn.Module) -> Iterator[None]:
+    """It is not compiled meanwhile, since the number of images varies."""
     was_training = network.training
     network.eval()
     try:
-        yield
+        with torch.compiler.set_stance("force_eager"):
+            yield
     finally:
         network.train(was_training)

@@ -19,10 +19,10 @@ STAGES = list(Settings.model_fields)
     ("file", "stages"),
     [
         ("retiscreen/models/losses.py", {"train"}),
-        ("retiscreen/evaluation/report.html.jinja", {"evaluate"}),
+        ("retiscreen/evaluation/report.html.jinja", {"evaluate", "promote", "export_masks"}),
         ("retiscreen/prediction/output.py", {"export_masks"}),
-        ("retiscreen/models/outliner.py", {"train", "calibrate", "evaluate", "export_masks"}),
-        ("retiscreen/fundus/rim.py", {"preprocess", "train", "calibrate", "evaluate", "export_masks"}),
+        ("retiscreen/models/outliner.py", {"train", "calibrate", "evaluate", "promote", "export_masks"}),
+        ("retiscreen/fundus/rim.py", {"preprocess", "train", "calibrate", "evaluate", "promote", "export_masks"}),
     ],
 )
 def test_a_file_belongs_to_just_the_stages_that_use_it(file, stages):

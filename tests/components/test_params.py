@@ -83,3 +83,12 @@ def test_init_never_takes_over_a_users_files(tmp_path):
 def test_one_run_at_a_time(workspace):
     with workspace.locked():
         assert "another run is at work" in retiscreen("stage", "split", cwd=workspace.root, ok=False).stderr
+
+
+def test_a_borrower_that_outlives_its_run_neither_harms_nor_is_harmed_by_the_next(workspace):
+    with workspace.locked():
+        ticket = workspace.lend()
+    with workspace.borrowed(ticket), pytest.raises(RetiscreenError, match="another run"), workspace.locked():
+        pass
+    with workspace.locked(), pytest.raises(RetiscreenError, match="no longer at work"), workspace.borrowed(ticket):
+        pass

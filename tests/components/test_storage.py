@@ -1,19 +1,19 @@
 import pytest
 from botocore.stub import Stubber
 
+from components.shelf import Shelf
 from components.storage import Storage
 from retiscreen.data.sources import read_source
-from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.errors import Unreadable
+from retiscreen.parallel import in_order
 
 
-def test_a_prefix_is_listed_past_one_page_and_without_its_neighbours(s3, bucket, tmp_path):
-    (tmp_path / "index").write_text("x")
+def test_a_prefix_is_listed_past_one_page_and_without_its_neighbours(s3, bucket):
     names = [f"{number}.jpg" for number in range(1002)]
-    for name in names:
-        (tmp_path / name).write_text(name)
-    Storage().publish(tmp_path, names, "index", f"s3://{bucket}/eyes/")
+    shelf = Shelf.at(f"s3://{bucket}/eyes/")
+    list(in_order(lambda name: shelf.put(name, name.encode()), names, 8))
     s3.put_object(Bucket=bucket, Key="eyes-old/0.jpg", Body=b"")
-    assert {entry.name for entry in Storage().walk(f"s3://{bucket}/eyes")} == {*names, "index"}
+    assert {entry.name for entry in Storage().walk(f"s3://{bucket}/eyes")} == {*names}
     assert Storage().read(f"s3://{bucket}/eyes/7.jpg") == b"7.jpg"
 
 
@@ -25,24 +25,11 @@ def test_a_label_table_in_s3_finds_its_images(s3, bucket):
     ]
 
 
-def test_a_missing_bucket_is_named(s3, tmp_path):
-    (tmp_path / "index").write_text("x")
-    with pytest.raises(RetiscreenError, match=r"s3://no-such-bucket.*NoSuchBucket"):
-        Storage().publish(tmp_path, [], "index", "s3://no-such-bucket/masks")
-
-
-def test_the_index_is_not_published_when_a_file_fails(tmp_path):
-    (tmp_path / "index").write_text("x")
-    with pytest.raises(FileNotFoundError):
-        Storage().publish(tmp_path, ["absent"], "index", str(tmp_path / "out"))
-    assert not (tmp_path / "out/index").exists()
-
-
 def test_one_archived_object_is_unreadable_and_stops_nothing_else(s3, bucket):
     s3.put_object(Bucket=bucket, Key="old.jpg", Body=b"x")
     storage = Storage()
     list(storage.walk(f"s3://{bucket}"))
-    with storage.s3("") as client, Stubber(client) as stub:
+    with storage.s3.to("") as client, Stubber(client) as stub:
         stub.add_client_error("get_object", "InvalidObjectState", http_status_code=403)
         with pytest.raises(Unreadable, match="InvalidObjectState"):
             storage.read(f"s3://{bucket}/old.jpg")

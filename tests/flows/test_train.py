@@ -6,74 +6,30 @@ import re
 import shutil
 import signal
 import time
-import urllib.request
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from components.workspace import Workspace
+from components.params import read_params
+from components.share import BRANCH, can_share, share
+from components.workspace import TEMPLATE, Workspace
 from flows.arms import compare_arms
-from tests.support import SMALL_BACKBONE, free_port, fundus, retiscreen, run, saved, serving
+from retiscreen.errors import RetiscreenError
+from tests.serving import api, served, tiny_workspace
+from tests.support import fundus, retiscreen, run, saved, serving
 
 LOOKING = ["fingerprint", "download"]
-SETTINGS = {
-    "preprocess.size": 64,
-    "train.model.backbone": SMALL_BACKBONE,
-    "train.model.weights": "scratch",
-    "train.precision": "float32",
-    "train.epochs": 1,
-    "train.outliner_steps": 2,
-    "evaluate.resamples": 100,
-}
-
-
-def post(url, body):
-    request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request) as response:
-        return json.load(response)
 
 
 @pytest.fixture(scope="module")
-def api(tmp_path_factory):
-    port = free_port()
-    url = f"http://127.0.0.1:{port}/api"
-    command = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port), "--no-ui"]
-    with (
-        serving(command, tmp_path_factory.mktemp("prefect") / "log", f"{url}/health"),
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        patch.setenv("PREFECT_API_URL", url)
-        yield url
-
-
-@pytest.fixture(scope="module")
-def deployed(api, s3, small_set, tmp_path_factory):
+def deployed(s3, small_set, tmp_path_factory):
     """A workspace that one deployment run has brought up to date."""
-    from prefect.workers.process import ProcessWorker
-
-    folder = tmp_path_factory.mktemp("deployed") / "ws"
-    shutil.copytree(small_set, folder / "photos")
     s3.create_bucket(Bucket="pipeline")
-    changes = [part for key, value in SETTINGS.items() for part in ("--set", f"{key}={value}")]
-    retiscreen(
-        "init",
-        folder,
-        "--profile",
-        "cpu",
-        "--labels",
-        folder / "photos/labels.csv",
-        "--export",
-        "s3://pipeline/masks",
-        *changes,
+    made = tiny_workspace(
+        tmp_path_factory.mktemp("deployed") / "ws", small_set, {"export_masks.url": "s3://pipeline/masks"}
     )
-    # `prefect work-pool create` would make the server fetch this template from the internet.
-    post(
-        f"{api}/work_pools/",
-        {"name": "retiscreen", "type": "process", "base_job_template": ProcessWorker.get_default_base_job_template()},
-    )
-    run("prefect", "--no-prompt", "deploy", "--all", cwd=folder)
-    worker = ["prefect", "worker", "start", "--pool", "retiscreen", "--type", "process"]
-    with serving(worker, folder.parent / "worker.log", environment={"PREFECT_WORKER_QUERY_SECONDS": "1"}):
+    with served(made):
         run(
             "prefect",
             "deployment",
@@ -85,12 +41,12 @@ def deployed(api, s3, small_set, tmp_path_factory):
             "--watch-timeout",
             "400",
         )
-    return folder
+        yield made.root
 
 
 @pytest.fixture
 def workspace(deployed, tmp_path):
-    return Workspace.open(shutil.copytree(deployed, tmp_path / "ws"))
+    return Workspace.open(shutil.copytree(deployed, tmp_path / "ws", ignore=shutil.ignore_patterns("server")))
 
 
 def repro(workspace):
@@ -101,62 +57,90 @@ def flow(workspace, *arguments):
     return re.findall(r"(\w+): running", retiscreen("run", "--workspace", workspace.root, *arguments).stderr)
 
 
-def test_a_deployment_run_puts_masks_in_s3_and_figures_in_prefect(deployed, api, s3):
+def test_a_deployment_run_puts_masks_in_s3_and_figures_in_prefect(deployed, s3):
     def fetch(key):
         return s3.get_object(Bucket="pipeline", Key=f"masks/{key}")["Body"].read()
 
     table = pd.read_csv(io.BytesIO(fetch("predictions.csv")))
     assert len(table) == 10
-    assert all(fetch(path) == (deployed / "masks" / path).read_bytes() for path in table["mask"])
-    tasks = {task["name"].split("-")[0] for task in post(f"{api}/task_runs/filter", {})}
-    assert tasks == {*LOOKING, "split", "preprocess", "train", "calibrate", "evaluate", "export_masks"}
+    assert all(fetch(path) == (deployed / "masks" / path.split("/", 2)[2]).read_bytes() for path in table["mask"])
+    tasks = {task["name"].split("-")[0] for task in api("task_runs/filter")}
+    assert tasks == {*LOOKING, "split", "preprocess", "train", "calibrate", "evaluate", "promote", "export_masks"}
     auroc = json.loads((deployed / "reports/metrics.json").read_text())["test"]["auroc"]
-    assert f"{auroc:.3f}" in post(f"{api}/artifacts/filter", {})[0]["data"]
-    assert any("validation AUROC" in line["message"] for line in post(f"{api}/logs/filter", {}))
+    assert f"{auroc:.3f}" in api("artifacts/filter")[0]["data"]
+    assert any("validation AUROC" in line["message"] for line in api("logs/filter"))
 
 
-def test_a_second_clone_pulls_the_model(workspace, bucket, tmp_path):
+def test_a_pushed_run_is_reproduced_in_a_second_clone(workspace, bucket, tmp_path):
+    run("git", "init", "--bare", tmp_path / "origin")
+    run("git", "remote", "add", "origin", tmp_path / "origin", cwd=workspace.root)
     run("dvc", "remote", "add", "--default", "store", f"s3://{bucket}/dvc", cwd=workspace.root)
-    run("git", "add", ".", cwd=workspace.root)
-    run(
-        "git",
-        "-c",
-        "user.name=tests",
-        "-c",
-        "user.email=tests@example.org",
-        "commit",
-        "-m",
-        "Train",
-        cwd=workspace.root,
-    )
-    run("dvc", "push", cwd=workspace.root)
-    run("git", "clone", workspace.root, tmp_path / "clone")
-    assert not (tmp_path / "clone/model").exists()
-    run("dvc", "pull", cwd=tmp_path / "clone")
-    for name in ("model/model.safetensors", "model/model.json"):
-        assert (tmp_path / "clone" / name).read_bytes() == (workspace.root / name).read_bytes()
-    assert str(tmp_path.parent) not in (tmp_path / "clone/dvc.lock").read_text()
+    before = run("git", "status", "--porcelain", cwd=workspace.root).stdout
+    assert flow(workspace, "--push") == LOOKING
+    share(workspace, "Again")
+    assert run("git", "status", "--porcelain", cwd=workspace.root).stdout == before
+    assert run("git", "rev-list", "--count", BRANCH, cwd=tmp_path / "origin").stdout == "1\n"
+
+    run("git", "clone", "--branch", BRANCH, tmp_path / "origin", clone := tmp_path / "clone")
+    assert not (clone / "model").exists()
+    run("dvc", "pull", cwd=clone)
+    for name in ("model/model.safetensors", "model/model.json", "reports/metrics.json"):
+        assert (clone / name).read_bytes() == (workspace.root / name).read_bytes()
+    assert str(tmp_path.parent) not in (clone / "dvc.lock").read_text()
+    run("dvc", "repro", "--single-item", "--force", "train", cwd=clone)
+    assert (clone / "training/network/model.safetensors").read_bytes() == (
+        clone / "model/model.safetensors"
+    ).read_bytes()
+
+
+def test_a_remote_that_is_missing_or_holds_a_secret_is_refused_before_any_work(workspace):
+    run("dvc", "remote", "add", "--default", "store", "s3://no-such-bucket/dvc", cwd=workspace.root)
+    with pytest.raises(RetiscreenError, match="no-such-bucket"):
+        can_share(workspace)
+    run("dvc", "remote", "modify", "store", "secret_access_key", "hunter2", cwd=workspace.root)
+    with pytest.raises(RetiscreenError, match="holds a secret"):
+        can_share(workspace)
+
+
+def test_a_workspace_from_before_the_promote_stage_still_publishes_and_keeps_its_own_changes(workspace, tmp_path):
+    shutil.copy(Path(__file__).with_name("dvc_0_1.yaml"), workspace.root / "dvc.yaml")
+    with (workspace.root / "dvc.yaml").open("a") as file:
+        file.write("# A note of the user's\n")
+    (workspace.root / "reports/promotion.json").unlink()
+    workspace.change({"export_masks.url": str(tmp_path / "out")})
+    assert repro(workspace) == [*LOOKING, "export_masks"]
+    assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 10
+    assert read_params(workspace.root / "dvc.yaml") == read_params(TEMPLATE / "dvc.yaml")
+    assert "A note of the user's" in (workspace.root / "dvc.yaml").read_text()
 
 
 def test_each_runner_does_only_what_a_change_touches_and_leaves_the_other_nothing(workspace):
     assert repro(workspace) == LOOKING
-    workspace.change({"evaluate.resamples": 101})
-    assert repro(workspace) == [*LOOKING, "evaluate"]
+    workspace.change({"promote.tolerance": 0.99})
+    assert repro(workspace) == [*LOOKING, "promote"]
     assert flow(workspace) == LOOKING
-    assert flow(workspace, "--set", "calibrate.sensitivity=0.5") == [*LOOKING, "calibrate", "evaluate", "export_masks"]
+    assert flow(workspace, "--set", "calibrate.sensitivity=0.5", "--set", "export_masks.url=out") == [
+        *LOOKING,
+        "calibrate",
+        "evaluate",
+        "promote",
+        "export_masks",
+    ]
     assert repro(workspace) == LOOKING
 
 
 def test_a_replaced_photograph_is_noticed_and_a_stopped_stage_is_not_recorded(workspace, tmp_path):
     (workspace.root / "photos/images/synthetic0_left.jpg").write_bytes(saved(fundus(99), "JPEG"))
-    workspace.change({"train.epochs": 10_000})
+    workspace.change({"train.epochs": 10_000, "train.batch_size": 2})
     log = tmp_path / "log"
     with serving(["retiscreen", "run", "--workspace", workspace.root], log) as process:
         while "Epoch 1" not in log.read_text():
             assert process.poll() is None, log.read_text()
-            time.sleep(0.2)
+            time.sleep(0.02)
+        time.sleep(0.1)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) != 0
+    assert "Training was stopped after step" in log.read_text()
     assert "Cropping 1 images; 49 are cropped already" in log.read_text()
     stale = json.loads(run("dvc", "status", "--json", cwd=workspace.root).stdout)
     assert "train" in stale

@@ -25,7 +25,7 @@ def test_sgd_with_momentum_decay_and_the_polynomial_schedule_by_hand():
 
 def test_the_kept_weights_trail_the_trained_ones():
     network, loop = one_weight(40, stabilise=True)
-    path = [network.weight.item() for _ in loop.run([[]] * 40, lambda: {"loss": network.weight.sum()}, "")]
+    path = [network.weight.item() for _ in loop.run([[]] * 40, lambda: {"loss": network.weight.sum()}, "", range(40))]
     assert path[-1] < loop.result.weight.item() < path[-15]
 
 

@@ -17,7 +17,7 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def trained(crops, settings, folder):
-    train_model(crops, settings, Files(), folder, "")
+    train_model(crops, settings, Files(), folder, "", folder / "checkpoints")
     finish_bundle(folder / "network", crops, CalibrateSettings(), folder / "model")
     return Bundle.load(folder / "model")
 
@@ -51,7 +51,7 @@ def test_every_image_comes_once_an_epoch(small_crops):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no GPU")
 def test_a_gpu_profile_without_a_gpu_stops(small_crops, tmp_path):
     with pytest.raises(RetiscreenError, match="no usable GPU"):
-        train_model(small_crops, small_training(device="cuda"), Files(), tmp_path, "")
+        train_model(small_crops, small_training(device="cuda"), Files(), tmp_path, "", tmp_path)
 
 
 @cuda

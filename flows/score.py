@@ -1,0 +1,26 @@
+"""score-flow: the champion scores what is new under a prefix."""
+
+from prefect import flow
+from prefect.artifacts import create_markdown_artifact
+from prefect.states import Completed, State
+
+from components.score_new import score_new
+from components.workspace import Workspace
+from flows.logs import relayed_logs
+
+
+@flow(name="score-flow")
+def score_flow(source: str, out: str, workspace: str = ".") -> State[None]:
+    """Score each new photograph once, and report drift from validation.
+
+    Args:
+        source: An s3:// prefix or a folder of photographs.
+        out: An s3:// prefix or a folder for predictions.csv and the masks.
+        workspace: The workspace whose champion does the scoring.
+    """
+    with relayed_logs():
+        scored = score_new(Workspace.open(workspace), source, out)
+    if scored.rows.empty:
+        return Completed(name="NothingNew", message=str(scored))
+    create_markdown_artifact(str(scored), key="scoring")
+    return Completed(name="Drifted" if scored.drift else "Completed", message=str(scored))

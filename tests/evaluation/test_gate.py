@@ -1,0 +1,48 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from retiscreen.evaluation.drift import Reference, drift
+from retiscreen.evaluation.gate import behind, below_floors
+from retiscreen.settings import PromoteSettings
+
+
+def figures(**ranges):
+    return {name: sum(ends) / 2 for name, ends in ranges.items()} | {"intervals": ranges}
+
+
+@pytest.mark.parametrize(
+    ("auroc", "sensitivity", "specificity", "reasons"),
+    [
+        ((0, 0), (0, 0), (0, 0), []),
+        ((-0.02, 0.01), (0, 0), (0, 0), ["AUROC"]),
+        ((0, 0.1), (-0.1, 0.02), (0, 0), []),
+        ((0, 0.1), (-0.1, -0.01), (0.1, 0.2), ["Sensitivity"]),
+        ((0, 0.1), (0, 0), (-0.2, -0.1), ["Specificity"]),
+        ((0, 0.1), (0.02, 0.1), (-0.2, -0.1), []),
+    ],
+)
+def test_what_counts_as_worse_than_the_champion(auroc, sensitivity, specificity, reasons):
+    gaps = figures(auroc=auroc, sensitivity=sensitivity, specificity=specificity)
+    assert [reason.split()[0] for reason in behind(gaps, PromoteSettings())] == reasons
+
+
+def test_a_lucky_auroc_on_few_images_and_a_collapsed_map_are_refused():
+    lucky = figures(auroc=(0.5, 1), sensitivity=(0.9, 1), specificity=(0.4, 1))
+    model = SimpleNamespace(lineage=SimpleNamespace(collapse="the map was flat"))
+    first, second = below_floors(lucky, model, PromoteSettings())
+    assert first.endswith("cannot be told from chance")
+    assert second.endswith("the map was flat")
+
+
+def test_drift_is_rarely_reported_by_chance_and_always_for_a_real_shift():
+    def scores(count, shift=0):
+        status = np.where(rng.random(count) < 0.02, "ungradable", "ok")
+        return pd.DataFrame({"status": status, "probability": 1 / (1 + np.exp(-rng.normal(shift - 2, 1.5, count)))})
+
+    rng = np.random.default_rng(0)
+    reference = Reference.of(scores(3000), 0.9)
+    assert sum(bool(drift(reference, scores(200))) for _ in range(100)) <= 1
+    assert all("scores have drifted" in drift(reference, scores(200, 1))[0] for _ in range(20))

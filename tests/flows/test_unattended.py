@@ -1,0 +1,107 @@
+"""Schedules, two work pools and cancellation, with `retiscreen serve` and a second worker."""
+
+import shutil
+import signal
+from datetime import UTC, datetime, timedelta
+
+import pandas as pd
+import pytest
+
+from components.params import read_params, to_yaml
+from tests.serving import QUICK_WORKER, api, served, tiny_workspace, wait_for
+from tests.support import fundus, processes_with, run, saved, serving
+
+pytestmark = pytest.mark.drill
+
+
+def deployment(name):
+    return api(f"deployments/name/{name}", method="GET")
+
+
+def state(run_id):
+    return api(f"flow_runs/{run_id}", method="GET")["state"]
+
+
+def ended(run_id):
+    wait_for(lambda: state(run_id)["type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED"))
+    return state(run_id)
+
+
+def started(name, **parameters):
+    return api(f"deployments/{deployment(name)['id']}/create_flow_run", {"parameters": parameters})["id"]
+
+
+def runs_of(name):
+    chosen = {"deployments": {"id": {"any_": [deployment(name)["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
+    return [found["id"] for found in api("flow_runs/filter", chosen)]
+
+
+def log_of(run_id):
+    return "\n".join(line["message"] for line in api("logs/filter", {"logs": {"flow_run_id": {"any_": [run_id]}}}))
+
+
+def fired():
+    """The run that the scheduler starts from a schedule that falls due once, in a moment."""
+    before, due = runs_of("train-flow/default"), datetime.now(UTC) + timedelta(seconds=5)
+    schedule = {"interval": 10**9, "anchor_date": due.isoformat()}
+    api(f"deployments/{deployment('train-flow/default')['id']}/schedules", [{"schedule": schedule}])
+    return wait_for(lambda: [found for found in runs_of("train-flow/default") if found not in before])[0]
+
+
+def test_a_schedule_trains_then_finds_nothing_then_crops_only_the_new(s3, bucket, small_set, tmp_path):
+    workspace = tiny_workspace(tmp_path / "ws", small_set, {"export_masks.url": f"s3://{bucket}/out"})
+    run("dvc", "remote", "add", "--default", "store", f"s3://{bucket}/dvc", cwd=workspace.root)
+    deployments = read_params(workspace.root / "prefect.yaml")
+    assert deployments["deployments"][0].pop("schedules")[0]["cron"] == "0 2 * * 0"
+    (workspace.root / "prefect.yaml").write_text(to_yaml(deployments))
+    with served(workspace) as server:
+        assert ended(first := fired())["name"] == "Completed", log_of(first)
+        assert ended(fired())["name"] == "NothingNew"
+
+        labels = pd.read_csv(workspace.root / "photos/labels.csv")
+        for number in range(3):
+            (workspace.root / f"photos/new{number}.jpg").write_bytes(saved(fundus(number), "JPEG"))
+        new = pd.DataFrame({"image": [f"new{n}.jpg" for n in range(3)], "grade": 0, "split": "train"})
+        pd.concat([labels, new]).to_csv(workspace.root / "photos/labels.csv", index=False)
+        third = fired()
+        assert ended(third)["name"] == "Completed"
+        wait_for(lambda: "Pushed" in log_of(third), 30)
+        assert "Cropping 3 images; 50 are cropped already" in log_of(third)
+        assert "train: running" in log_of(third)
+        assert run("git", "rev-list", "--count", "retiscreen-runs", cwd=workspace.root).stdout == "2\n"
+
+        scoring = ended(started("score-flow/default", source="photos/images", out=f"s3://{bucket}/scored"))
+        assert "50 ok" in scoring["message"]
+        server.send_signal(signal.SIGTERM)
+        assert server.wait(60) == 0
+    wait_for(lambda: not processes_with("PREFECT_HOME", str(workspace.scratch / "server")), 10)
+
+
+def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(small_set, tmp_path):
+    workspace = tiny_workspace(tmp_path / "ws", small_set)
+    worker = ["prefect", "worker", "start", "--pool", "retiscreen-gpu", "--type", "process"]
+    with served(workspace, "--gpu-pool"), serving(worker, tmp_path / "gpu.log", environment=QUICK_WORKER):
+        active = [deployment(f"train-flow/{name}")["schedules"][0]["active"] for name in ("default", "kubernetes")]
+        assert active == [False, True]
+        assert ended(parent := started("train-flow/kubernetes"))["name"] == "Completed", log_of(parent)
+        (child,) = runs_of("train-stage/gpu")
+        assert api(f"flow_runs/{child}", method="GET")["work_pool_name"] == "retiscreen-gpu"
+        assert "Epoch 1" in log_of(child)
+        assert "Epoch 1" not in log_of(parent)
+
+        workspace.change({"train.learning_rate": 1e30})
+        failed = ended(started("train-flow/kubernetes"))
+        assert (failed["type"], "the loss stopped being finite" in failed["message"]) == ("FAILED", True)
+
+        shutil.rmtree(workspace.scratch / "checkpoints")
+        workspace.change({"train.learning_rate": 0.001, "train.model.arm": "plain", "train.epochs": 10_000})
+        parent = started("train-flow/kubernetes")
+        child = wait_for(lambda: runs_of("train-stage/gpu")[2:])[0]
+        wait_for(lambda: "Epoch 1" in log_of(child))
+        assert ended(started("train-flow/kubernetes"))["type"] == "CANCELLED"  # one at a time
+        run("prefect", "flow-run", "cancel", parent)
+        assert [ended(parent)["type"], ended(child)["type"]] == ["CANCELLED"] * 2
+        wait_for(lambda: not processes_with("PREFECT__FLOW_RUN_ID", child), 40)
+        assert list(workspace.scratch.glob("checkpoints/*/classifier/*.pt"))
+        with workspace.locked():
+            assert not (workspace.root / "training/network").exists()
