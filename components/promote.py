@@ -12,7 +12,7 @@ from components.s3 import Outrun
 from components.storage import Storage
 from components.store import Store
 from components.workspace import Workspace
-from retiscreen.bundle import Bundle
+from retiscreen.bundle import Bundle, Description
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.assess import decided_scores, read_scores
 from retiscreen.evaluation.drift import Reference
@@ -54,7 +54,7 @@ def promote(
     return promotion
 
 
-def _scores_of(champion: Predictor, crops: CropSet, ours: Bundle, workspace: Workspace) -> pd.DataFrame:
+def _scores_of(champion: Predictor, crops: CropSet, ours: Bundle[Description], workspace: Workspace) -> pd.DataFrame:
     if champion.size == ours.description.preprocessing.size:
         return decided_scores(champion, crops)
     with TemporaryDirectory(dir=workspace.scratch) as folder:

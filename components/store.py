@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from components.shelf import Seen, Shelf
 from components.workspace import Workspace
-from retiscreen.bundle import DESCRIPTION, WEIGHTS, Bundle, Record
+from retiscreen.bundle import DESCRIPTION, WEIGHTS, Bundle, Description, Record
 from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.drift import Reference
 
@@ -73,7 +73,7 @@ class Store:
         for name, data in (files | {_REFERENCE: reference.model_dump_json().encode()}).items():
             self.shelf.put_once(f"versions/{version}/{name}", data)
 
-    def bundle(self, version: str) -> Bundle:
+    def bundle(self, version: str) -> Bundle[Description]:
         with TemporaryDirectory() as folder:
             for name in (DESCRIPTION, WEIGHTS):
                 Path(folder, name).write_bytes(self._file(version, name))

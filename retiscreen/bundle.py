@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -88,9 +88,12 @@ class Description(Record):
     """None until the model is calibrated."""
 
 
+D = TypeVar("D", bound=Record)
+
+
 @dataclass(frozen=True)
-class Bundle:
-    description: Description
+class Bundle(Generic[D]):
+    description: D
     weights: bytes
 
     @cached_property
@@ -107,8 +110,17 @@ class Bundle:
         record = self.description.model_dump() | {"checksum": self.checksum}
         (folder / DESCRIPTION).write_text(json.dumps(record, indent=1) + "\n")
 
-    @classmethod
-    def load(cls, folder: Path) -> Self:
+    @overload
+    @staticmethod
+    def load(folder: Path) -> "Bundle[Description]": ...
+
+    @overload
+    @staticmethod
+    def load(folder: Path, kind: type[D]) -> "Bundle[D]": ...
+
+    @staticmethod
+    def load(folder: Path, kind: type[Record] = Description) -> "Bundle[Any]":
+        """`kind` describes a model for fundus photographs unless it has a `modality`."""
         for name in (DESCRIPTION, WEIGHTS):
             if not (folder / name).is_file():
                 raise RetiscreenError(f"{folder} is not a model bundle: it has no {name}")
@@ -121,7 +133,10 @@ class Bundle:
             stated, weights = record.pop("checksum"), (folder / WEIGHTS).read_bytes()
             if stated != _checksum(record, weights):
                 raise RetiscreenError(f"{folder} is damaged: {WEIGHTS} or {DESCRIPTION} has changed since it was saved")
-            return cls(Description.model_validate(record), weights)
+            if ("modality" in record) != ("modality" in kind.model_fields):
+                other = "OCT: use `retiscreen oct predict`" if "modality" in record else "fundus photographs"
+                raise RetiscreenError(f"{folder} is a model for {other}")
+            return Bundle(kind.model_validate(record), weights)
         except (ValidationError, ValueError, KeyError, TypeError):
             raise RetiscreenError(f"{folder} is damaged: {DESCRIPTION} does not describe a model") from None
 

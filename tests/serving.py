@@ -48,7 +48,7 @@ def wait_for(condition, seconds=300, every=0.3):
 def served(workspace, *options):
     port, log = free_port(), workspace.root.parent / "serve.log"
     command = ["retiscreen", "serve", "--workspace", workspace.root, "--port", str(port), *options]
-    environment = QUICK_WORKER | {"PREFECT_SERVER_SERVICES_SCHEDULER_RECENT_DEPLOYMENTS_LOOP_SECONDS": "1"}
+    environment = QUICK_WORKER | {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2"}
     with serving(command, log, environment=environment) as process, pytest.MonkeyPatch.context() as patch:
         wait_for(lambda: "Serving" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()

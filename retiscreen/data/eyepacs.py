@@ -6,7 +6,8 @@ import pandas as pd
 
 from retiscreen.data.archives import is_archive
 from retiscreen.data.files import IMAGE_SUFFIXES, INSIDE, Files
-from retiscreen.data.labels import COLUMNS, EXTRA, read_labels
+from retiscreen.data.sheets import EXTRA
+from retiscreen.data.labels import COLUMNS, read_labels
 from retiscreen.data.memo import Memo
 from retiscreen.data.sources import without_suffix
 from retiscreen.errors import RetiscreenError

@@ -33,9 +33,13 @@ def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame
     return images
 
 
+def lot(name: str, seed: int) -> float:
+    """From 0 to 1, by the name alone."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{name}".encode()).digest()[:8]) / 2**64
+
+
 def _deal(name: str, settings: SplitSettings) -> str:
-    digest = hashlib.sha256(f"{settings.seed}/{name}".encode()).digest()
-    position = int.from_bytes(digest[:8]) / 2**64
+    position = lot(name, settings.seed)
     return "test" if position < settings.test else "val" if position < settings.test + settings.val else "train"
 
 

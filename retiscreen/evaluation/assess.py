@@ -6,7 +6,7 @@ import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
-from retiscreen.data.labels import EXTRA
+from retiscreen.data.sheets import EXTRA
 from retiscreen.data.tables import read_table, write_json, write_sheet, write_table
 from retiscreen.evaluation.curves import curves
 from retiscreen.evaluation.lesions import LesionTally, read_outlined

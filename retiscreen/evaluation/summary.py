@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from retiscreen.bundle import Decisions
-from retiscreen.data.labels import EXTRA
+from retiscreen.data.sheets import EXTRA
 from retiscreen.data.splits import is_referable
 from retiscreen.evaluation.calibration import MARKED_SHARE, fellow_logits
 from retiscreen.evaluation.metrics import Cases, difference, figures

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from retiscreen.bundle import Bundle
+from retiscreen.bundle import Bundle, Description
 from retiscreen.data.files import Files
 from retiscreen.data.inputs import Input, find_inputs
 from retiscreen.errors import RetiscreenError, Unreadable
@@ -61,7 +61,7 @@ class Prediction:
 
 
 class Predictor:
-    def __init__(self, bundle: Bundle, high_specificity: bool = False) -> None:
+    def __init__(self, bundle: Bundle[Description], high_specificity: bool = False) -> None:
         if bundle.description.decisions is None:
             raise RetiscreenError("this model is not calibrated: use the workspace's model/ folder")
         self.bundle = bundle

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from safetensors.torch import load
 
-from retiscreen.bundle import Bundle
+from retiscreen.bundle import Bundle, Description
 from retiscreen.device import keep_freed_memory
 from retiscreen.fundus.crop import Crop
 from retiscreen.models.screener import Screener
@@ -24,7 +24,7 @@ class Reading:
 class Reader:
     """One image at a time and in float32, so that a score never depends on its neighbours."""
 
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle[Description]) -> None:
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.screener = Screener(bundle.description.architecture)
         self.screener.load_state_dict(load(bundle.weights))

@@ -13,7 +13,7 @@ from retiscreen import __version__
 from retiscreen.bundle import Bundle, Description, Lineage, Preprocessing
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
-from retiscreen.data.labels import EXTRA
+from retiscreen.data.sheets import EXTRA
 from retiscreen.data.tables import write_table
 from retiscreen.device import training_device, uses_bfloat16
 from retiscreen.errors import RetiscreenError

@@ -1,0 +1,79 @@
+"""The stages of dvc.yaml as a Kubeflow pipeline, on the volume and the secret of infra/kubernetes."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+from kfp import Client, compiler, dsl, kubernetes, local
+
+from components.params import read_params
+from components.workspace import TEMPLATE
+
+NAME = "retiscreen"
+WEEKLY = "0 0 2 * * 0"  # Kubeflow's first field is seconds
+_CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"]
+
+app = typer.Typer(add_completion=False)
+Image = Annotated[str, typer.Option(help="Built from infra/Dockerfile.")]
+
+
+def stage(workspace: str, name: str) -> None:
+    """DVC skips it if it is current. Kubeflow copies this function's text into the pod, so it must stand alone."""
+    import subprocess
+
+    subprocess.run(["dvc", "repro", "--single-item", name], cwd=workspace, check=True)
+
+
+def build(image: str, gpus: int = 1) -> Any:
+    component = dsl.component(stage, base_image=image, install_kfp_package=False)
+
+    @dsl.pipeline(name=NAME)
+    def pipeline(workspace: str = "/workspace") -> None:
+        before: list[Any] = []
+        for name in read_params(TEMPLATE / "dvc.yaml")["stages"]:
+            # Kubeflow's cache would see the same arguments every week, and skip everything.
+            task = component(workspace=workspace, name=name).set_display_name(name).set_caching_options(False)
+            before = [task.after(*before)]
+            kubernetes.mount_pvc(task, "workspace", "/workspace")
+            kubernetes.use_secret_as_env(task, NAME, {key: key for key in _CREDENTIALS})
+            if name == "train" and gpus:
+                task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(gpus).set_retry(3)
+                kubernetes.add_toleration(task, "nvidia.com/gpu", "Exists", effect="NoSchedule")
+                kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", "Memory", "16Gi")
+
+    return pipeline
+
+
+@app.command("compile")
+def compile_to(out: Path, image: Image, gpus: int = 1) -> None:
+    """Write the pipeline as YAML."""
+    compiler.Compiler().compile(build(image, gpus), str(out))
+
+
+@app.command()
+def here(workspace: Path) -> None:
+    """Run it on this machine, under Kubeflow's local runner."""
+    with TemporaryDirectory() as scratch:
+        local.init(local.SubprocessRunner(use_venv=False), pipeline_root=scratch)
+        build(NAME, gpus=0)(workspace=str(workspace.resolve()))
+
+
+@app.command()
+def schedule(host: str, image: Image, gpus: int = 1, namespace: str = NAME) -> None:
+    """Make a weekly recurring run, one at a time."""
+    client = Client(host, namespace=namespace)
+    with TemporaryDirectory() as scratch:
+        compile_to(package := Path(scratch, "pipeline.yaml"), image, gpus)
+        client.create_recurring_run(
+            client.create_experiment(NAME, namespace=namespace).experiment_id,
+            f"{NAME}-weekly",
+            cron_expression=WEEKLY,
+            max_concurrency=1,
+            no_catchup=True,
+            pipeline_package_path=str(package),
+        )
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,94 @@
+"""Training batches: the retina of a few B-scans, with what is said of them. Each depends on the seed and step alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from retiscreen.errors import RetiscreenError
+from retiscreen.oct.cases import Case
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.reports import REGIONS, Statement, statements_on
+from retiscreen.oct.scan import BScan
+from retiscreen.oct.semantic import encode
+
+SCANS, STEP = 4, 2
+"""B-scans in a batch, and pixels from one patch that is trained on to the next."""
+_ROUNDED_TO = 16  # pixels, since each new shape costs the convolutions a new plan
+
+
+class Batch(NamedTuple):
+    image: Tensor
+    location: Tensor
+    regions: Tensor
+    """(B, h, w), of the pixels that are trained on. Likewise the truth."""
+    truth: Tensor
+    bits: Tensor
+    """(B, findings, 6)"""
+    bags: Tensor
+    """(statements, B, findings, regions): where each statement says that its finding is."""
+
+
+class Batches(Dataset[Sequence[Tensor]]):
+    def __init__(self, prepared: Prepared, seed: int, with_truth: bool) -> None:
+        """Without `with_truth`, no mask is opened."""
+        self._prepared, self._seed, self._with_truth = prepared, seed, with_truth
+        self._findings = len(prepared.cases.settings.vocabulary.findings)
+        self._known: list[tuple[Case, list[tuple[int, int]]]] = []
+        for case in prepared.cases.of("train"):
+            numbers = enumerate(prepared.numbers(case))
+            known = [(at, n) for at, n in numbers if (case.masks if with_truth else statements_on(n, case.report))]
+            self._known += [(case, known)] if known else []
+        if not self._known:
+            raise RetiscreenError(f"no training volume has {'masks: set oct_prepare.masks' if with_truth else 'a report and a retina'}")
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._seed, step])
+        chosen = self._choose(rng)
+        pairs = [_augmented(*self._prepared.bscan(case, at, self._with_truth), rng) for case, at, _ in chosen]
+        height = _rounded(max(len(bscan.rows) for bscan, _ in pairs) + 1)
+        width = _rounded(max(bscan.image.shape[1] for bscan, _ in pairs))
+        parts = []
+        for bscan, truth in pairs:
+            start = max(0, bscan.rows.start - int(rng.integers(STEP)))
+            band = bscan.band(range(start, start + height), self._prepared.cases.settings.grid.near_mm)
+            truth = np.pad(truth, ((0, height), (0, 0)))[start : start + height]
+            spare = width - truth.shape[1]
+            image, location = (np.pad(values, ((0, 0), (0, 0), (0, spare)), "edge") for values in band[:2])
+            regions, truth = (np.pad(v, ((0, 0), (0, spare)), constant_values=c)[::STEP, ::STEP] for v, c in ((band.regions, -1), (truth, 0)))
+            parts.append((image, location, regions, truth))
+
+        said = [statements_on(number, case.report) for case, _, number in chosen]
+        stated: list[Statement] = [s for s in dict.fromkeys(s for own in said for s in own) if s.finding is not None]
+        bags = np.zeros((len(stated), SCANS, self._findings, len(REGIONS)), bool)
+        for bag, statement in zip(bags, stated, strict=True):
+            bag[[statement in own for own in said], statement.finding] = statement.regions
+        bits = np.stack([encode(own, self._findings) for own in said])
+        return Batch(*map(torch.from_numpy, (*map(np.stack, zip(*parts, strict=True)), bits, bags)))
+
+    def _choose(self, rng: np.random.Generator) -> list[tuple[Case, int, int]]:
+        """A finding that is reported of a whole volume may be in any B-scan, so it gets several, spread over it."""
+        chosen: list[tuple[Case, int, int]] = []
+        while len(chosen) < SCANS:
+            case, known = self._known[rng.integers(len(self._known))]
+            anywhere = not self._with_truth and any(s.bscan is None and s.finding is not None for s in case.report)
+            count = min(SCANS - 1, SCANS - len(chosen)) if anywhere else 1
+            chosen += [(case, *known[int((part + rng.random()) * len(known) / count)]) for part in range(count)]
+        return chosen
+
+
+def _augmented(bscan: BScan, truth: np.ndarray, rng: np.random.Generator) -> tuple[BScan, np.ndarray]:
+    """Mirrored or not, shifted by a pixel or not, and a little brighter or darker."""
+    side = int(rng.choice((-1, 1)))
+    columns = np.s_[..., rng.integers(STEP) :: 1]
+    image, surfaces, offsets, truth = (v[..., ::side][columns] for v in (bscan.image, bscan.surfaces, bscan.offsets, truth))
+    image = image.astype(np.float32) * rng.uniform(0.85, 1.15) + rng.uniform(-0.04, 0.04)
+    return replace(bscan, image=image, surfaces=surfaces, offsets=offsets * [[side], [rng.choice((-1, 1))]]), truth
+
+
+def _rounded(pixels: int) -> int:
+    return -(-pixels // _ROUNDED_TO) * _ROUNDED_TO

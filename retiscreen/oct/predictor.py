@@ -1,0 +1,92 @@
+"""The one predictor behind evaluation, export and `oct predict`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import load
+
+from retiscreen.bundle import FORMAT, Bundle, Lineage, Record
+from retiscreen.device import keep_freed_memory
+from retiscreen.oct import arms
+from retiscreen.oct.reports import REGIONS
+from retiscreen.oct.scan import BScan, to_bscans
+from retiscreen.oct.settings import Arm, Grid
+from retiscreen.oct.volumes import Volume
+
+
+class OctDescription(Record):
+    format: int = FORMAT
+    modality: Literal["oct"] = "oct"
+    arm: Arm
+    findings: list[str]
+    grid: Grid
+    lineage: Lineage
+
+
+@dataclass(frozen=True)
+class Fluid:
+    """What the model finds in one volume."""
+
+    mask: np.ndarray
+    """(N, H, W) uint8 at the volume's own size: 0, or the finding counted from 1."""
+    regions: np.ndarray
+    """Likewise: an index into `REGIONS`, or -1 outside the retina."""
+    peaks: np.ndarray
+    """(N, findings): each B-scan's highest probability."""
+    gradable: np.ndarray
+    """(N,): whether a retina was found. If not, the B-scan's mask is empty."""
+
+    def cubic_mm(self, volume: Volume) -> np.ndarray:
+        """(findings, regions). A B-scan stands for the slab halfway to each neighbour, and an outer one as far outwards."""
+        numbers, findings = volume.stack.numbers, self.peaks.shape[1]
+        slabs = np.gradient(numbers.astype(float)) if len(numbers) > 1 else [1]
+        total = np.zeros(findings * len(REGIONS))
+        for mask, regions, slab in zip(self.mask, self.regions, slabs, strict=True):
+            total += slab * np.bincount((mask[mask > 0] - 1) * len(REGIONS) + regions[mask > 0], minlength=len(total))
+        return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
+
+
+class OctPredictor:
+    def __init__(self, bundle: Bundle[OctDescription]) -> None:
+        self.bundle, self.description = bundle, bundle.description
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.network = arms.build(self.description.arm, len(self.description.findings))
+        self.network.load_state_dict(load(bundle.weights))
+        self.network.to(self._device).eval()
+        keep_freed_memory()
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        return cls(Bundle.load(Path(folder), OctDescription))
+
+    def predict(self, volume: Volume, bscans: list[BScan] | None = None) -> Fluid:
+        """A voxel takes its most probable finding, if that is over a half. `bscans` spares finding the retina again."""
+        bscans = bscans or to_bscans(volume, self.description.grid)
+        shape = volume.stack.pixels.shape
+        masks, regions, peaks = np.zeros(shape, np.uint8), np.zeros(shape, np.int8), []
+        for at, bscan in enumerate(bscans):
+            values, own = self._score(bscan)
+            regions[at] = cv2.resize(own, shape[:0:-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            best = np.full(shape[1:], 0.5, np.float32)
+            for finding, plane in enumerate(values, 1):
+                enlarged = cv2.resize(plane, shape[:0:-1])
+                masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
+                np.maximum(best, enlarged, out=best)
+            peaks.append(values.max((1, 2)))
+        return Fluid(masks, regions, np.array(peaks), np.array([bscan.gradable for bscan in bscans]))
+
+    @torch.inference_mode()
+    def _score(self, bscan: BScan) -> tuple[np.ndarray, np.ndarray]:
+        """Probabilities (findings, H, W) and regions (H, W) on the grid, from one dense pass over the retina's rows."""
+        values = np.zeros((len(self.description.findings), *bscan.image.shape), np.float32)
+        regions = np.full(bscan.image.shape, -1, np.int8)
+        if bscan.gradable:
+            band, rows = bscan.band(bscan.rows, self.description.grid.near_mm), slice(bscan.rows.start, bscan.rows.stop)
+            image, location, own = (torch.from_numpy(part)[None].to(self._device) for part in band)
+            values[:, rows] = arms.probabilities(self.description.arm, self.network(image, location), own)[0].cpu()
+            regions[rows] = band.regions
+        return values, regions

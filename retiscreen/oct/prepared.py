@@ -1,0 +1,76 @@
+"""The training volumes on the grid, a file each, from which one B-scan can be read alone."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
+from retiscreen.data.files import Files
+from retiscreen.oct.cases import Case, Cases
+from retiscreen.oct.scan import BScan, to_bscans
+from retiscreen.parallel import in_order
+from retiscreen.progress import log, track
+
+_CASES = "cases.json"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    folder: Path
+    cases: Cases
+
+    @classmethod
+    def make(cls, folder: Path, cases: Cases, files: Files) -> Self:
+        """Test volumes are read too, so that a fault in one costs no training."""
+        folder.mkdir(parents=True, exist_ok=True)
+        prepared = cls(folder, cases)
+        for _ in track(in_order(partial(prepared._write, files), cases.cases), len(cases.cases), "Finding the retina"):
+            pass
+        (folder / _CASES).write_bytes(cases.to_json())
+        return prepared
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls(folder, Cases.from_json((folder / _CASES).read_bytes()))
+
+    def numbers(self, case: Case) -> list[int]:
+        """Of its gradable B-scans."""
+        with safe_open(self._path(case), "np") as file:
+            return list(file.get_tensor("numbers").tolist())
+
+    def bscan(self, case: Case, at: int, with_truth: bool) -> tuple[BScan, np.ndarray]:
+        """And each pixel's finding counted from 1, which is all 0 unless it is asked for."""
+        with safe_open(self._path(case), "np") as file:
+            bscan = BScan(*(file.get_slice(name)[at] for name in ("image", "surfaces", "offsets")))
+            return bscan, file.get_slice("truth")[at] if with_truth else np.zeros(bscan.image.shape, np.uint8)
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for case in self.cases.of("train"):
+            digest.update(self._path(case).read_bytes() + repr(case.report).encode())
+        return digest.hexdigest()[:20]
+
+    def _write(self, files: Files, case: Case) -> None:
+        settings = self.cases.settings
+        volume, truth = case.read(files, settings.spacing_um, len(settings.vocabulary.findings))
+        if case.split != "train":
+            return
+        bscans = to_bscans(volume, settings.grid)
+        arrays = {name: np.stack([getattr(b, name) for b in bscans]) for name in ("image", "surfaces", "offsets")}
+        if truth is not None:
+            size = bscans[0].image.shape[::-1]
+            arrays["truth"] = np.stack([cv2.resize(page, size, interpolation=cv2.INTER_NEAREST_EXACT) for page in truth])
+        gradable = np.array([bscan.gradable for bscan in bscans])
+        if not gradable.all():
+            log.warning("Volume %s: no retina found in B-scans %s", case.source.name, volume.stack.numbers[~gradable])
+        arrays["numbers"] = volume.stack.numbers
+        save_file({name: values[gradable] for name, values in arrays.items()}, self._path(case))
+
+    def _path(self, case: Case) -> Path:
+        return self.folder / f"{hashlib.sha256(case.source.name.encode()).hexdigest()[:16]}.safetensors"

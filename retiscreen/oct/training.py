@@ -1,0 +1,51 @@
+"""Training one arm."""
+
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from retiscreen import __version__
+from retiscreen.bundle import Bundle, Lineage
+from retiscreen.device import training_device, uses_bfloat16
+from retiscreen.models.weights import packed
+from retiscreen.oct import arms
+from retiscreen.oct.batches import Batches
+from retiscreen.oct.predictor import OctDescription
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.settings import Arm, TrainSettings
+from retiscreen.progress import log
+from retiscreen.training.checkpoints import Checkpoints, folder_for, mark_finished
+from retiscreen.training.loop import Loop, Recipe
+
+_WEIGHT_DECAY, _CHECKPOINT_MINUTES, _CURVE_POINTS = 0.05, 10, 5
+
+
+def train_arm(prepared: Prepared, arm: Arm, settings: TrainSettings, code_hash: str, checkpoints: Path) -> Bundle[OctDescription]:
+    device, inputs, data_hash = training_device(settings.device), prepared.cases.settings, prepared.digest()
+    batches = Batches(prepared, settings.seed, with_truth=arm == "supervised")
+    parameters = settings.model_dump(exclude={"arm", "compare"})
+    described = inputs.model_dump(include={"grid", "vocabulary"})
+    folder = folder_for(checkpoints / arm, {"data": data_hash, "code": code_hash, **parameters, **described})
+    torch.manual_seed(settings.seed)
+    network = arms.build(arm, len(inputs.vocabulary.findings)).to(device)
+    recipe = Recipe(settings.steps, "adamw", _WEIGHT_DECAY, True, uses_bfloat16("auto", device), settings.seed)
+    loop = Loop(network, dict.fromkeys(network.parameters(), settings.learning_rate), recipe, Checkpoints(folder, _CHECKPOINT_MINUTES))
+    pauses = (settings.steps * point // _CURVE_POINTS for point in range(_CURVE_POINTS))
+    for means in loop.run(batches, partial(arms.objective, arm, network), f"Training {arm}", pauses):
+        loop.notes.append({"step": loop.step, "loss": round(sum(means.values()), 5)})
+    log.info("Trained %s: its loss fell from %.3f to %.3f", arm, loop.notes[0]["loss"], loop.notes[-1]["loss"])
+    mark_finished(folder)
+    training = prepared.cases.of("train")
+    lineage = Lineage(
+        parameters={"oct_train": parameters},
+        data_hash=data_hash,
+        images={"train": len(training)},
+        synthetic=all(case.details.synthetic for case in training),
+        version=__version__,
+        code_hash=code_hash,
+        curves=loop.notes,
+        collapse="",
+    )
+    description = OctDescription(arm=arm, findings=list(inputs.vocabulary.findings), grid=inputs.grid, lineage=lineage)
+    return Bundle(description, packed(loop.result))

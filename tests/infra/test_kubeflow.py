@@ -1,0 +1,53 @@
+import json
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import pytest
+
+from flows.demo import prepare_demo
+from tests.support import run
+
+PIPELINE = [sys.executable, Path(__file__).parents[2] / "infra/kubeflow/pipeline.py"]
+
+
+def test_the_recurring_run_is_weekly_alone_uncached_and_gives_only_train_a_gpu():
+    posted = {}
+
+    class Kubeflow(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"experiment_id": "1", "recurring_run_id": "2"}')
+
+        def do_POST(self):
+            posted[self.path] = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Kubeflow) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        run(*PIPELINE, "schedule", f"http://127.0.0.1:{server.server_port}", "--image", "ours", "--gpus", 2)
+        server.shutdown()
+    recurring = posted["/apis/v2beta1/recurringruns"]
+    assert recurring["trigger"]["cron_schedule"]["cron"] == "0 0 2 * * 0"
+    assert int(recurring["max_concurrency"]) == 1
+    spec = recurring["pipeline_spec"]["pipeline_spec"]
+    tasks = spec["root"]["dag"]["tasks"]
+    assert not any(task["cachingOptions"] for task in tasks.values())
+    containers = {
+        task["taskInfo"]["name"]: spec["deploymentSpec"]["executors"][f"exec-{key}"]["container"]
+        for key, task in tasks.items()
+    }
+    assert len(containers) == 9
+    assert [name for name, container in containers.items() if "resources" in container] == ["train"]
+    assert containers["train"]["resources"]["accelerator"]["resourceCount"] == "2"
+
+
+@pytest.mark.drill
+def test_the_local_runner_runs_the_demo(tmp_path):
+    prepare_demo(tmp_path)
+    run(*PIPELINE, "here", tmp_path)
+    assert json.loads((tmp_path / "reports/metrics.json").read_text())["test"]["auroc"] >= 0.95
+    assert json.loads((tmp_path / "store/champion.json").read_text())["champion"]
+    assert (tmp_path / "masks/predictions.csv").exists()
