@@ -22,12 +22,18 @@ def duke_settings(data: Path, reports: Path) -> PrepareSettings:
     """Writes the reports. A B-scan gets a row for each region with 2,000 square microns of fluid, or else `none`."""
     places = {"volumes": data / "bscans", "masks": data / "fluid", "table": data / "index.csv", "reports": reports}
     vocabulary = Vocabulary(findings={"fluid": []})
-    settings = PrepareSettings.model_validate({**{k: str(v) for k, v in places.items()}, "spacing_um": SPACING_UM, "vocabulary": vocabulary})
+    settings = PrepareSettings.model_validate(
+        {**{k: str(v) for k, v in places.items()}, "spacing_um": SPACING_UM, "vocabulary": vocabulary}
+    )
     files, rows = Files(), []
     details = read_details(files, settings.table)
-    for source, outlines in zip(*(find_volumes(files, str(places[name])) for name in ("volumes", "masks")), strict=True):
+    for source, outlines in zip(
+        *(find_volumes(files, str(places[name])) for name in ("volumes", "masks")), strict=True
+    ):
         volume = read_volume(files, source, details[source.name], SPACING_UM)
-        for number, bscan, mask in zip(volume.stack.numbers, to_bscans(volume, settings.grid), read_stack(files, outlines).pixels, strict=True):
+        for number, bscan, mask in zip(
+            volume.stack.numbers, to_bscans(volume, settings.grid), read_stack(files, outlines).pixels, strict=True
+        ):
             regions = bscan.band(range(len(bscan.image)), settings.grid.near_mm).regions
             regions = cv2.resize(regions, mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
             areas = np.bincount(regions[(mask > 0) & (regions >= 0)], minlength=len(REGIONS)) * np.prod(SPACING_UM[1:])

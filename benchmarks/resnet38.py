@@ -16,13 +16,14 @@ from retiscreen.data.sources import read_source
 from retiscreen.data.splits import is_referable
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
+from retiscreen.settings import Settings
 from retiscreen.training.batches import stacked
 from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
 
 
 def main(labels: str, steps: int = 40, size: int = 64) -> None:
-    settings = checked(YAML().load(from_profile("paper", {}))).train
+    settings = checked(YAML().load(from_profile("paper", {})), Settings).train
     rows = read_source(Files(), labels)
     rows = rows.groupby(is_referable(rows)).head(3).assign(digest=lambda chosen: chosen["image"])
     with TemporaryDirectory() as scratch:

@@ -13,6 +13,7 @@ _INERT = {
     "components.repository",
     "components.workspace",
     "retiscreen.settings",
+    "retiscreen.oct.settings",
     "retiscreen.progress",
 }
 

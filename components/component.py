@@ -47,7 +47,7 @@ class Component(Generic[P, R]):
 
     def run_alone(self, workspace: Workspace) -> R:
         """Run as `dvc repro` does, with the settings and the earlier results that the workspace holds."""
-        sections: dict[type, object] = {type(section): section for _, section in workspace.settings()}
+        sections: dict[type, object] = {type(section): section for _, section in workspace.any_settings()}
         known = {Workspace: workspace, **sections}
         work: Callable[..., R] = self.work
         return work(*(known.get(kind) or kind(workspace.results) for kind in self.inputs.values()))

@@ -11,7 +11,8 @@ from components.store import Store
 from components.workspace import Workspace
 from retiscreen.data.inputs import Input
 from retiscreen.data.tables import read_table
-from retiscreen.prediction.output import remove_others, write_predictions
+from retiscreen.prediction.folder import remove_others
+from retiscreen.prediction.output import write_predictions
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.settings import ExportSettings
 

@@ -6,33 +6,46 @@ It also tries the places that the run will publish to, so that a fault there cos
 import hashlib
 import json
 import os
+from functools import partial
 
 from components.code import code_hash
 from components.component import Component
 from components.results import Stamps
 from components.shelf import Shelf
-from components.store import store_url
+from components.storage import Storage
 from components.upgrade import upgrade
 from components.workspace import Workspace
-from retiscreen.data.files import Files
+from retiscreen.data.memo import Memo
+from retiscreen.oct.settings import OctSettings
 
 
 @Component
 def fingerprint(workspace: Workspace) -> Stamps:
-    upgrade(workspace)
-    settings, stamps, files = workspace.settings(), Stamps(workspace.results), Files(workspace.root)
-    named_files = {"train": settings.train.model.weights_file, "evaluate": settings.evaluate.lesions}
-    for url in filter(None, (settings.export_masks.url, store_url(workspace))):
+    settings, stamps = workspace.any_settings(), Stamps(workspace.results)
+    storage, memo = Storage(workspace.root), Memo(workspace.scratch / "named.json")
+    if isinstance(settings, OctSettings):
+        inputs = settings.oct_prepare
+        reads = {"oct_prepare": [inputs.volumes, inputs.reports, inputs.table, inputs.masks]}
+        writes = {"oct_export": [settings.oct_export.url]}
+    else:
+        upgrade(workspace)
+        reads = {"train": [settings.train.model.weights_file], "evaluate": [settings.evaluate.lesions]}
+        writes = {"promote": [settings.store], "export_masks": [settings.export_masks.url, settings.store]}
+    for url in dict.fromkeys(url for urls in writes.values() for url in urls if url):
         Shelf.at(url, workspace.root).check()
+
     stamps.folder.mkdir(parents=True, exist_ok=True)
     for stage, section in settings:
         stamp = {"code": code_hash(f"components.{stage}"), "settings": section.model_dump()}
-        if stage in ("promote", "export_masks"):
-            stamp["store"] = store_url(workspace)
-        if root := named_files.get(stage):
+        if stage in writes:
+            stamp["places"] = writes[stage]
+        if roots := [root for root in reads.get(stage, ()) if root]:
             digest = hashlib.sha256()
-            for entry in files.walk(root):
-                digest.update(os.fsencode(entry.name + files.digest(entry.location)))
+            for name, location in ((entry.name, entry.location) for root in roots for entry in storage.walk(root)):
+                digest.update(
+                    os.fsencode(name + memo.get(location, storage.stamp(location), partial(storage.digest, location)))
+                )
             stamp["files"] = digest.hexdigest()[:20]
         stamps.of(stage).write_text(json.dumps(stamp, indent=1) + "\n")
+    memo.save()
     return stamps

@@ -4,14 +4,18 @@ import difflib
 import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML, CommentedMap, YAMLError
+from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import Settings
+from retiscreen.oct.settings import OctSettings
+from retiscreen.settings import Section, Settings
 
+S = TypeVar("S", bound=Section)
+OCT = "oct"
+"""The profile of an OCT workspace."""
 _PROFILES = Path(__file__).with_name("template") / "profiles.yaml"
 
 
@@ -32,14 +36,18 @@ def to_yaml(values: CommentedMap) -> str:
     return text.getvalue()
 
 
-def checked(values: Mapping[str, Any]) -> Settings:
+def kind_of(values: Mapping[str, Any]) -> type[Settings] | type[OctSettings]:
+    return OctSettings if values.keys() & OctSettings.model_fields.keys() else Settings
+
+
+def checked(values: Mapping[str, Any], kind: type[S]) -> S:
     try:
-        return Settings.model_validate(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
-            raise _unknown(key) from None
+            raise _unknown(key, kind) from None
         why = fault["msg"].removeprefix("Value error, ")
         raise RetiscreenError(f"bad setting {key} = {fault['input']!r}: {why}") from None
 
@@ -58,34 +66,46 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
-def apply_changes(values: dict[str, Any], changes: Mapping[str, Any]) -> Settings:
+def apply_changes(values: dict[str, Any], changes: Mapping[str, Any], kind: type[S]) -> S:
     """Set dotted keys in `values`, and check the outcome."""
     for key, value in changes.items():
-        if key not in _keys(Settings()):
-            raise _unknown(key)
+        if key not in _keys(kind()):
+            raise _unknown(key, kind)
         *sections, name = key.split(".")
         place = values
         for section in sections:
             place = place.setdefault(section, {})
         place[name] = value
-    return checked(values)
+    return checked(values, kind)
 
 
 def from_profile(profile: str, changes: Mapping[str, Any]) -> str:
     """The text of a params.yaml, with a line of documentation beside each setting."""
     profiles = YAML(typ="safe").load(_PROFILES)
+    if profile == OCT:
+        return to_yaml(_documented(apply_changes({}, changes, OctSettings)))
     if profile not in profiles:
         raise RetiscreenError(f"there is no profile {profile!r}: choose from {', '.join(profiles)}")
-    return to_yaml(_documented(apply_changes({}, {**profiles[profile], **changes})))
+    return to_yaml(_documented(apply_changes({}, {**profiles[profile], **changes}, Settings)))
 
 
 def _documented(section: BaseModel) -> CommentedMap:
     values = CommentedMap()
     for name, value in section:
         values[name] = _documented(value) if isinstance(value, BaseModel) else value
+        if isinstance(value, list):
+            values[name] = _in_one_line(value)
+        if isinstance(value, dict):
+            values[name] = CommentedMap({key: _in_one_line(items) for key, items in value.items()})
         if description := type(section).model_fields[name].description:
             values.yaml_add_eol_comment(description, name, column=32)
     return values
+
+
+def _in_one_line(items: list[Any]) -> CommentedSeq:
+    sequence = CommentedSeq(items)
+    sequence.fa.set_flow_style()
+    return sequence
 
 
 def _keys(section: BaseModel) -> list[str]:
@@ -95,6 +115,6 @@ def _keys(section: BaseModel) -> list[str]:
     return keys
 
 
-def _unknown(key: str) -> RetiscreenError:
-    near = difflib.get_close_matches(key, _keys(Settings()), n=1)
+def _unknown(key: str, kind: type[Section]) -> RetiscreenError:
+    near = difflib.get_close_matches(key, _keys(kind()), n=1)
     return RetiscreenError(f"unknown setting {key}" + (f": did you mean {near[0]}?" if near else ""))

@@ -12,10 +12,10 @@ from components.s3 import CONNECTIONS, Outrun
 from components.shelf import Shelf
 from retiscreen.data.tables import parse_table, read_table, table_bytes
 from retiscreen.parallel import in_order
+from retiscreen.prediction.folder import PICTURE_COLUMNS, TABLE
 from retiscreen.progress import track
 
-TABLE, MANIFEST = "predictions.csv", "manifest.json"
-_PATH_COLUMNS = ["mask", "heatmap", "overlay"]
+MANIFEST = "manifest.json"
 
 
 def publish_set(shelf: Shelf, version: str, folder: Path) -> pd.DataFrame:
@@ -24,7 +24,7 @@ def publish_set(shelf: Shelf, version: str, folder: Path) -> pd.DataFrame:
     The set is named after its content, so a second try sends only what the first did not.
     """
     table = read_table(folder / TABLE)
-    names = sorted({TABLE, *table.filter(_PATH_COLUMNS).to_numpy().ravel()} - {""})
+    names = sorted({TABLE, *table.filter(PICTURE_COLUMNS).to_numpy().ravel()} - {""})
     files = dict(zip(names, in_order(_describe, (folder / name for name in names)), strict=True))
     manifest = json.dumps({"format": 1, "version": version, "files": files}, indent=1).encode()
     place = f"{version}/{hashlib.sha256(manifest).hexdigest()[:12]}"
@@ -37,10 +37,10 @@ def publish_set(shelf: Shelf, version: str, folder: Path) -> pd.DataFrame:
     return _below(place, table)
 
 
-def export_set(shelf: Shelf, version: str, folder: Path, is_wanted: Callable[[str], bool]) -> bool:
+def export_set(shelf: Shelf, version: str, folder: Path, is_wanted: Callable[[str], bool] = lambda _: True) -> bool:
     """Publish a set as the version's latest, and show it if the version is still wanted by then."""
     table = publish_set(shelf, version, folder)
-    paths = {name: table[name].str.removeprefix(f"{version}/") for name in table.filter(_PATH_COLUMNS)}
+    paths = {name: table[name].str.removeprefix(f"{version}/") for name in table.filter(PICTURE_COLUMNS)}
     shelf.put(f"{version}/{TABLE}", table_bytes(table.assign(**paths)))
     return show(shelf, version, is_wanted)
 
@@ -63,7 +63,7 @@ def _below(place: str, table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(
         **{
             str(name): paths.mask(paths != "", f"{place}/" + paths)
-            for name, paths in table.filter(_PATH_COLUMNS).items()
+            for name, paths in table.filter(PICTURE_COLUMNS).items()
         }
     )
 

@@ -46,6 +46,20 @@ class Crops(Result):
         return self.root / "data/set_aside"
 
 
+class Scans(Result):
+    @property
+    def folder(self) -> Path:
+        return self.root / "data/scans"
+
+
+class Arms(Result):
+    """A bundle for each."""
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "arms"
+
+
 class Training(Result):
     @property
     def folder(self) -> Path:

@@ -1,7 +1,6 @@
 """The champion scores the photographs under a prefix that it has not met before."""
 
 import json
-import os
 import shutil
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from components.publish import TABLE, publish_set
+from components.publish import publish_set
 from components.s3 import Outrun
 from components.shelf import Shelf
 from components.storage import Storage
@@ -22,6 +21,7 @@ from retiscreen.data.tables import as_sheet, parse_table, table_bytes
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.evaluation.drift import WINDOW, drift
 from retiscreen.evaluation.phrases import status_counts
+from retiscreen.prediction.folder import TABLE
 from retiscreen.prediction.output import write_predictions
 from retiscreen.prediction.predictor import Predictor
 
@@ -46,7 +46,7 @@ def score_new(workspace: Workspace, source: str, out: str) -> Scored:
     """The table at the top of `out` is the record of what is done, so any machine can go on from it."""
     store, shelf, storage = Store.of(workspace), Shelf.at(out, workspace.root), Storage(workspace.root)
     version = store.champion()
-    if _within(shelf.url, Shelf.at(source, workspace.root).url):
+    if shelf.lies_in(Shelf.at(source, workspace.root)):
         raise RetiscreenError(f"{out} lies in {source}, where its pictures would be taken for photographs")
     shelf.check()
     workspace.scratch.mkdir(exist_ok=True)
@@ -86,10 +86,6 @@ def score_new(workspace: Workspace, source: str, out: str) -> Scored:
     found = drift(store.reference(version), recent)
     shelf.put("drift.json", json.dumps({"model": version, "images": len(recent), "drift": found}, indent=1).encode())
     return Scored(version, fresh, found)
-
-
-def _within(inner: str, outer: str) -> bool:
-    return Path(os.path.realpath(inner)).is_relative_to(os.path.realpath(outer))
 
 
 def _keys(table: pd.DataFrame) -> pd.MultiIndex:

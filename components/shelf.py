@@ -44,6 +44,9 @@ class Shelf(ABC):
     def sizes(self, folder: str) -> dict[str, int]:
         """Of the files below a folder, by their names within it."""
 
+    def lies_in(self, other: "Shelf") -> bool:
+        return Path(self.url).resolve().is_relative_to(Path(other.url).resolve())
+
     def put_once(self, name: str, data: bytes) -> None:
         with suppress(Outrun):
             self.put(name, data, instead_of=Seen())

@@ -35,19 +35,13 @@ class Pointer(Record):
         return type(self)(champion=version, withdrawn=sorted(withdrawn), history=[*self.history, move])
 
 
-def store_url(workspace: Workspace) -> str:
-    settings = workspace.settings()
-    export = settings.export_masks.url
-    return settings.promote.store or (f"{export.rstrip('/')}/models" if export else "store")
-
-
 class Store:
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
-        return cls(Shelf.at(store_url(workspace), workspace.root))
+        return cls(Shelf.at(workspace.settings().store, workspace.root))
 
     def pointer(self) -> tuple[Pointer, Seen]:
         seen = self.shelf.get(_POINTER)

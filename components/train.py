@@ -16,9 +16,10 @@ from retiscreen.training.team import ALONE, under_torchrun
 @Component
 def train(workspace: Workspace, settings: TrainSettings, crops: Crops) -> Training:
     training = Training(workspace.results)
-    checkpoints = workspace.results / workspace.scratch.name / "checkpoints"
     recipe = code_hash("retiscreen.training.screening")
-    train_model(CropSet.open(crops.folder), settings, Files(workspace.root), training.folder, recipe, checkpoints)
+    train_model(
+        CropSet.open(crops.folder), settings, Files(workspace.root), training.folder, recipe, workspace.checkpoints
+    )
     return training
 
 

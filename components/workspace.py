@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from components import params
 from retiscreen.data.atomic import replacing
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import Settings
+from retiscreen.oct.settings import OctSettings
+from retiscreen.settings import Section, Settings
 
 TEMPLATE = Path(__file__).with_name("template")
 _COPIED = {
@@ -26,7 +27,7 @@ _COPIED = {
 }
 # A workspace writes these, so they must not be the user's.
 _OWN = ["params.yaml", "dvc.yaml", "prefect.yaml", ".dvc", "training", "model", "reports", "masks", "arms", "store"]
-_OWN += [f"data/{name}" for name in ("stamps", "images.csv", "splits.csv", "crops", "set_aside")]
+_OWN += [f"data/{name}" for name in ("stamps", "images.csv", "splits.csv", "crops", "set_aside", "scans")]
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,15 @@ class Workspace:
     """Where components write: the root, or a folder below it for one arm of a comparison."""
 
     @classmethod
-    def open(cls, folder: Path | str) -> Self:
+    def open(cls, folder: Path | str, kind: type[Section] | None = None) -> Self:
+        """With `kind`, it must hold valid settings of that pipeline."""
         root = Path(folder).resolve()
         if not (root / "params.yaml").is_file():
             raise RetiscreenError(f"{folder} is not a workspace (no params.yaml): make one with `retiscreen init`")
-        return cls(root, root)
+        workspace = cls(root, root)
+        if kind:
+            workspace.checked(kind)
+        return workspace
 
     @classmethod
     def create(cls, folder: Path, profile: str, changes: Mapping[str, Any]) -> Self:
@@ -59,7 +64,8 @@ class Workspace:
         quieten_dvc()
         Repo.init(str(root)).close()
         for source, target in _COPIED.items():
-            with (TEMPLATE / source).open() as template, (root / target).open("a") as file:
+            own = TEMPLATE / profile / source
+            with (own if own.exists() else TEMPLATE / source).open() as template, (root / target).open("a") as file:
                 shutil.copyfileobj(template, file)
         (root / "params.yaml").write_text(text)
         return cls(root, root)
@@ -69,8 +75,22 @@ class Workspace:
         """For what can be deleted at the cost of time alone."""
         return self.root / ".retiscreen"
 
+    @property
+    def checkpoints(self) -> Path:
+        return self.results / self.scratch.name / "checkpoints"
+
     def settings(self) -> Settings:
-        return params.checked(params.read_params(self.root / "params.yaml"))
+        return self.checked(Settings)
+
+    def any_settings(self) -> Settings | OctSettings:
+        return self.checked(params.kind_of(params.read_params(self.root / "params.yaml")))
+
+    def checked(self, kind: type[params.S]) -> params.S:
+        values = params.read_params(self.root / "params.yaml")
+        if (own := params.kind_of(values)) is not kind:
+            other = "OCT: use `retiscreen oct`" if own is OctSettings else "fundus photographs, not OCT"
+            raise RetiscreenError(f"{self.root} is a workspace for {other}")
+        return params.checked(values, kind)
 
     def stages(self) -> list[str]:
         return list(params.read_params(self.root / "dvc.yaml")["stages"])
@@ -78,7 +98,7 @@ class Workspace:
     def change(self, changes: Mapping[str, Any]) -> None:
         """Save settings to params.yaml, keeping its comments. Nothing is saved unless all are valid."""
         values = params.read_params(self.root / "params.yaml")
-        params.apply_changes(values, changes)
+        params.apply_changes(values, changes, params.kind_of(values))
         if changes:
             with self.locked(), replacing(self.root / "params.yaml") as scratch:
                 scratch.write_text(params.to_yaml(values))

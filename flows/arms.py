@@ -28,7 +28,7 @@ def compare_arms(workspace: Workspace, ablations: list[str]) -> list[dict[str, s
     if others := [key for change in changes.values() for key in change if not key.startswith("train.")]:
         raise RetiscreenError(f"only train settings can be ablated, not {others[0]}")
     base = workspace.settings()
-    variants = {name: params.apply_changes(base.model_dump(), change) for name, change in changes.items()}
+    variants = {name: params.apply_changes(base.model_dump(), change, Settings) for name, change in changes.items()}
     with workspace.locked():
         splits = split.work(workspace, base.split, download.work(workspace, base.download))
         crops = preprocess.work(workspace, base.preprocess, splits)

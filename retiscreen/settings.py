@@ -187,3 +187,8 @@ class Settings(Section):
     evaluate: EvaluateSettings = EvaluateSettings()
     promote: PromoteSettings = PromoteSettings()
     export_masks: ExportSettings = ExportSettings()
+
+    @property
+    def store(self) -> str:
+        export = self.export_masks.url
+        return self.promote.store or (f"{export.rstrip('/')}/models" if export else "store")

@@ -6,6 +6,18 @@ from typing import Annotated
 
 import typer
 
+from retiscreen_cli import oct, operations
+from retiscreen_cli.options import (
+    DemoOption,
+    ExportOption,
+    Inputs,
+    LesionsOption,
+    ModelOption,
+    OutOption,
+    SetOption,
+    WorkspaceOption,
+)
+
 app = typer.Typer(
     help="Train, check and ship retinal screening models that show their evidence.",
     no_args_is_help=True,
@@ -13,22 +25,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(operations.app)
+app.add_typer(oct.app, name="oct")
 
 TRAIN_FLOW = "flows.train:train_flow"
-WorkspaceOption = Annotated[Path, typer.Option("--workspace", metavar="DIR", help="The workspace.")]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="A setting to save to params.yaml, such as train.epochs=5."),
-]
-Inputs = Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files, folders or s3:// prefixes.")]
-ModelOption = Annotated[Path, typer.Option("--model", metavar="BUNDLE", help="A workspace's model/ folder.")]
-OutOption = Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to write.")]
-LesionsOption = Annotated[str | None, typer.Option("--lesions", metavar="DIR", help="Outlines to score the masks on.")]
 
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Option("--dir", help="The demo's workspace.")] = Path("retiscreen-demo"),
+    folder: DemoOption = Path("retiscreen-demo"),
 ) -> None:
     """Run the whole pipeline on synthetic photographs, with no account, server or GPU."""
     from flows.demo import prepare_demo
@@ -51,7 +56,7 @@ def init(
     ] = None,
     from_kaggle: Annotated[bool, typer.Option("--from-kaggle", help="Fetch them into the --eyepacs folder.")] = False,
     lesions: LesionsOption = None,
-    export: Annotated[str | None, typer.Option(metavar="URL", help="An s3:// prefix or folder for the masks.")] = None,
+    export: ExportOption = None,
     assignments: SetOption = None,
 ) -> None:
     """Make a new workspace."""
@@ -79,70 +84,13 @@ def run(
     from components.params import parse_changes
     from components.workspace import Workspace
     from flows.local import run_here
+    from retiscreen.settings import Settings
     from retiscreen_cli import say
 
-    workspace = Workspace.open(folder)
+    workspace = Workspace.open(folder, Settings)
     workspace.change(parse_changes(assignments or ()))
     run_here(TRAIN_FLOW, workspace, push=push)
     say.results(workspace)
-
-
-@app.command()
-def train(folder: WorkspaceOption = Path()) -> None:
-    """Run the train stage alone, on the crops that are there. This is what torchrun starts."""
-    from components.train import train_as_launched
-    from components.workspace import Workspace
-
-    train_as_launched(Workspace.open(folder))
-
-
-@app.command()
-def serve(
-    folder: WorkspaceOption = Path(),
-    port: Annotated[int, typer.Option(help="The server's, on 127.0.0.1.")] = 4200,
-    gpu_pool: Annotated[bool, typer.Option("--gpu-pool", help="Send training to the pool retiscreen-gpu.")] = False,
-    job_template: Annotated[Path | None, typer.Option(metavar="FILE", help="Make that a Kubernetes pool.")] = None,
-) -> None:
-    """Bring up a Prefect server, the work pool, the deployments and a worker, and keep them running."""
-    from components.workspace import Workspace
-    from flows.serve import serve
-
-    serve(Workspace.open(folder), port, gpu_pool, job_template)
-
-
-@app.command()
-def versions(folder: WorkspaceOption = Path()) -> None:
-    """List the models that have been champion."""
-    from components.versions import list_versions
-    from components.workspace import Workspace
-    from retiscreen_cli import say
-
-    say.table(list_versions(Workspace.open(folder)))
-
-
-@app.command()
-def rollback(
-    version: Annotated[str | None, typer.Argument(help="By default, the champion before this one.")] = None,
-    folder: WorkspaceOption = Path(),
-) -> None:
-    """Make an earlier version the champion, and show its masks again."""
-    from components.versions import roll_back
-    from components.workspace import Workspace
-
-    print(f"Model {roll_back(Workspace.open(folder), version)} is the champion.")
-
-
-@app.command()
-def score(
-    source: Annotated[str, typer.Argument(help="A folder or s3:// prefix of photographs.")],
-    out: Annotated[str, typer.Option(metavar="URL", help="A folder or s3:// prefix for the results.")],
-    folder: WorkspaceOption = Path(),
-) -> None:
-    """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
-    from components.score_new import score_new
-    from components.workspace import Workspace, place_from
-
-    print(score_new(Workspace.open(folder), place_from(folder, source), place_from(folder, out, must_exist=False)))
 
 
 @app.command()
@@ -192,13 +140,14 @@ def predict(
     from components.code import code_hash
     from components.storage import Storage
     from retiscreen.data.inputs import find_inputs, versions_of
-    from retiscreen.prediction.output import TABLE, write_predictions
+    from retiscreen.prediction.folder import TABLE
+    from retiscreen.prediction.output import write_predictions
     from retiscreen.prediction.predictor import Predictor
     from retiscreen_cli import say
 
     storage, recipe = Storage(), code_hash("retiscreen.prediction.output")
     found, predictor = find_inputs(storage, inputs, out), Predictor.load(model, high_specificity)
-    say.cautions(predictor.bundle.description)
+    say.cautions(predictor.bundle.description.lineage)
     say.statuses(write_predictions(predictor, found, versions_of(found, storage), storage, out, recipe), out / TABLE)
 
 

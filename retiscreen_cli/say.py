@@ -9,17 +9,30 @@ from rich.table import Table
 
 from components.results import Evaluation, Masks, Model, Promotion
 from components.workspace import Workspace
-from retiscreen.bundle import Bundle, Description
-from retiscreen.evaluation.phrases import Figures, headline_rows, lesion_line, status_counts
+from retiscreen.bundle import Bundle, Description, Lineage
+from retiscreen.evaluation.phrases import Figures, arm_rows, headline_rows, lesion_line, status_counts
+from retiscreen.oct.settings import OctSettings
 
 
 def results(workspace: Workspace) -> None:
     evaluation, model = Evaluation(workspace.root), Model(workspace.root)
     figures(evaluation.metrics(), Bundle.load(model.folder).description)
     print(verdict := Promotion(workspace.root).verdict())
-    url = None if verdict.refused else workspace.settings().export_masks.url
-    print(f"Model:  {model.folder}")
-    print(f"Report: {evaluation.folder / 'report.html'}")
+    _places(workspace, None if verdict.refused else workspace.settings().export_masks.url)
+
+
+def oct_results(workspace: Workspace) -> None:
+    from retiscreen.oct.predictor import OctDescription
+
+    table(arm_rows(Evaluation(workspace.root).metrics()))
+    print("On the test volumes, with 95% intervals.")
+    cautions(Bundle.load(Model(workspace.root).folder, OctDescription).description.lineage)
+    _places(workspace, workspace.checked(OctSettings).oct_export.url)
+
+
+def _places(workspace: Workspace, url: str | None) -> None:
+    print(f"Model:  {Model(workspace.root).folder}")
+    print(f"Report: {Evaluation(workspace.root).folder / 'report.html'}")
     print(f"Masks:  {Masks(workspace.root).folder}" + (f" and {url}" if url else ""))
 
 
@@ -28,14 +41,14 @@ def figures(metrics: Figures, model: Description) -> None:
     print("Ranges are 95% intervals. Decisions are at the default operating point.")
     if "lesions" in metrics:
         print(lesion_line(metrics["lesions"]))
-    cautions(model)
+    cautions(model.lineage)
 
 
-def cautions(model: Description) -> None:
-    if model.lineage.synthetic:
-        print("This model was trained on synthetic photographs: its results say nothing about real eyes.")
-    if model.lineage.collapse:
-        print(f"Do not rely on this model's maps: when training ended, {model.lineage.collapse}.")
+def cautions(lineage: Lineage) -> None:
+    if lineage.synthetic:
+        print("This model was trained on synthetic images: its results say nothing about real eyes.")
+    if lineage.collapse:
+        print(f"Do not rely on this model's maps: when training ended, {lineage.collapse}.")
 
 
 def table(rows: list[dict[str, str]]) -> None:
@@ -45,5 +58,5 @@ def table(rows: list[dict[str, str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=400).print(shown)
 
 
-def statuses(rows: pd.DataFrame, path: Path) -> None:
-    print(f"Images: {status_counts(rows)}. See {path}")
+def statuses(rows: pd.DataFrame, path: Path | str, what: str = "Images") -> None:
+    print(f"{what}: {status_counts(rows)}. See {path}")

@@ -6,9 +6,9 @@ import pandas as pd
 
 from retiscreen.data.archives import is_archive
 from retiscreen.data.files import IMAGE_SUFFIXES, INSIDE, Files
-from retiscreen.data.sheets import EXTRA
 from retiscreen.data.labels import COLUMNS, read_labels
 from retiscreen.data.memo import Memo
+from retiscreen.data.sheets import EXTRA
 from retiscreen.data.sources import without_suffix
 from retiscreen.errors import RetiscreenError
 from retiscreen.settings import DownloadSettings

@@ -77,10 +77,10 @@ def figures(cases: Cases, resamples: int) -> Figures:
     point = {name: values[0] for name, values in weighted_figures(cases, ones).items()}
     gaps = _calibration_gaps(cases, ones)
     draws, gap_shifts = [], []
-    for weights in _resample(cases.patient, resamples):
+    for weights in resample(cases.patient, resamples):
         draws.append(pd.DataFrame(weighted_figures(cases, weights)))
         gap_shifts.append(np.abs(_calibration_gaps(cases, weights) - gaps).sum(1))
-    intervals = _percentiles(pd.concat(draws))
+    intervals = percentiles(pd.concat(draws))
 
     # Resampling can only raise an absolute gap, so percentiles would exclude a true zero. Bound the shift instead.
     point["calibration_error"] = error = np.abs(gaps).sum()
@@ -97,7 +97,7 @@ def figures(cases: Cases, resamples: int) -> Figures:
             low, high = binomtest(round(point[name] * count), count).proportion_ci(method="wilson")
             intervals[name] = [min(low, intervals[name][0]), max(high, intervals[name][1])]
     counts = {"images": len(cases.truth), "referable": int(cases.truth.sum()), "patients": len(set(cases.patient))}
-    return counts | _plain(point, intervals)
+    return counts | rounded(point, intervals)
 
 
 def difference(ours: Cases, theirs: Cases, resamples: int) -> Figures:
@@ -107,7 +107,7 @@ def difference(ours: Cases, theirs: Cases, resamples: int) -> Figures:
         return pd.DataFrame(weighted_figures(ours, weights)) - pd.DataFrame(weighted_figures(theirs, weights))
 
     point = minus(np.ones((1, len(ours.truth)))).iloc[0].to_dict()
-    return _plain(point, _percentiles(pd.concat(map(minus, _resample(ours.patient, resamples)))))
+    return rounded(point, percentiles(pd.concat(map(minus, resample(ours.patient, resamples)))))
 
 
 def calibration_bin(probability: np.ndarray) -> np.ndarray:
@@ -125,7 +125,7 @@ def _calibration_gaps(cases: Cases, weights: np.ndarray) -> np.ndarray:
     return weights @ (in_bin * (cases.probability - cases.truth)[:, None]) / weights.sum(1, keepdims=True)
 
 
-def _resample(patient: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
+def resample(patient: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
     """Weights (R, N) a few resamples at a time."""
     codes, patients = pd.factorize(patient)
     rng, count = np.random.default_rng(0), len(patients)
@@ -135,11 +135,11 @@ def _resample(patient: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
         yield np.array([np.bincount(row, minlength=count) for row in drawn], float).take(codes, axis=1)
 
 
-def _percentiles(draws: pd.DataFrame) -> dict[str, list[float]]:
+def percentiles(draws: pd.DataFrame) -> dict[str, list[float]]:
     return {str(name): values.quantile([0.025, 0.975]).tolist() for name, values in draws.items()}
 
 
-def _plain(point: dict[str, float], intervals: dict[str, list[float]]) -> Figures:
+def rounded(point: dict[str, float], intervals: dict[str, list[float]]) -> Figures:
     known = [name for name, value in point.items() if not np.isnan(value)]
     values = {name: round(float(value), 6) if name in known else None for name, value in point.items()}
     return values | {"intervals": {name: [round(float(end), 6) for end in intervals[name]] for name in known}}

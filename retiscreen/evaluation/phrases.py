@@ -49,6 +49,23 @@ def lesion_line(lesions: Figures) -> str:
     )
 
 
+def arm_rows(metrics: Figures) -> list[dict[str, str]]:
+    """A row for each arm of the OCT pipeline."""
+    rows = []
+    for arm, figures in metrics.items():
+        reported = figures.get("by_report", {})
+        row = {
+            "Arm": arm,
+            "Dice": with_interval(figures, "dice"),
+            "Balanced accuracy": with_interval(figures, "accuracy"),
+        }
+        rows.append(
+            row
+            | {f"{HEADLINES[name]} by report": with_interval(reported, name) for name in ("sensitivity", "specificity")}
+        )
+    return rows
+
+
 def status_counts(rows: pd.DataFrame) -> str:
     counts = [f"{count:,} {status}" for status, count in rows["status"].value_counts().items()]
     if "referable" in rows:

@@ -1,22 +1,19 @@
 """One self-contained page for a clinical reader."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.inventory import EYEPACS
 from retiscreen.data.splits import is_referable
-from retiscreen.evaluation import phrases
 from retiscreen.evaluation.charts import charts
+from retiscreen.evaluation.page import data_url, jpeg_url, write_page
 from retiscreen.evaluation.phrases import Figures
 from retiscreen.evaluation.summary import FLOORS
-from retiscreen.prediction.pictures import encoded, outlined, tinted
+from retiscreen.prediction.pictures import outlined, tinted
 from retiscreen.prediction.predictor import Predictor
 
 # Accuracy, F1 and AUROC from Table 1 of Zhu et al.
@@ -45,9 +42,9 @@ def write_report(
     gallery = _Gallery(crops, predictor)
     drawn = charts(plots, metrics, pd.DataFrame(description.lineage.curves))
 
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(Path(__file__).with_suffix(".html.jinja").read_text(encoding="utf-8")).render(
-        say=phrases,
+    write_page(
+        path,
+        "evaluation/report.html.jinja",
         metrics=metrics,
         split=split,
         splits=[name for name in ("test", "val") if name in metrics],
@@ -55,7 +52,7 @@ def write_report(
         model=description,
         checksum=predictor.bundle.checksum,
         paper=PAPER if is_official(scores) else None,
-        charts={title: _data_url(svg, "svg+xml") for title, svg in drawn.items()},
+        charts={title: data_url(svg, "svg+xml") for title, svg in drawn.items()},
         examples=[gallery.panels(row) for row in ranked[truth & ranked["referred"]][::-1].head(_EXAMPLES).itertuples()],
         misses=[gallery.case(row) for row in ranked[truth & ~ranked["referred"]].head(_WORST).itertuples()],
         alarms=[gallery.case(row) for row in ranked[~truth & ranked["referred"]][::-1].head(_WORST).itertuples()],
@@ -63,7 +60,6 @@ def write_report(
         aside_count=len(aside),
         input_count=len(crops),
     )
-    path.write_text(page, encoding="utf-8", errors="replace")
 
 
 def is_official(scores: pd.DataFrame) -> bool:
@@ -76,7 +72,10 @@ class _Gallery:
 
     def case(self, row: Any) -> dict[str, Any]:
         crop = self._crops.crop(row)
-        return {"row": row, "picture": _jpeg(outlined(crop.pixels(), self._reader.read(crop).evidence >= self._level))}
+        return {
+            "row": row,
+            "picture": jpeg_url(outlined(crop.pixels(), self._reader.read(crop).evidence >= self._level)),
+        }
 
     def panels(self, row: Any) -> dict[str, Any]:
         """The paper's Figure 3, and the final outline."""
@@ -90,12 +89,4 @@ class _Gallery:
                 f"{name}, above half its peak": outlined(pixels, enlarged > coarse.max() / 2),
             }
         panels["Exported outline"] = outlined(pixels, reading.evidence >= self._level)
-        return {"row": row, "panels": {name: _jpeg(picture) for name, picture in panels.items()}}
-
-
-def _jpeg(pixels: np.ndarray) -> str:
-    return _data_url(encoded(np.ascontiguousarray(pixels), ".jpg"), "jpeg")
-
-
-def _data_url(data: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+        return {"row": row, "panels": {name: jpeg_url(picture) for name, picture in panels.items()}}

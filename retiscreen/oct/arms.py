@@ -1,6 +1,5 @@
 """The four ways to train the one network, and to read a finding from what it gives."""
 
-import os
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -13,7 +12,9 @@ from retiscreen.oct.scan import MARGIN
 from retiscreen.oct.semantic import BITS, decode
 from retiscreen.oct.settings import Arm
 
-P = dict(peak=8, dark=0.45, w=1.0, bag=0.1, bias=0.0, mode=0, neg=1.0)
+_DARK, _DARK_SOFTNESS = 0.45, 0.04  # on the scale from the vitreous to the brighter layers
+_PEAK_PIXELS, _BAG_WEIGHT, _CLEAR_WEIGHT, _BOLDER = 2, 0.1, 0.3, 1.0
+_ABSENT = -100.0  # the logit of a region with no dark pixel
 
 
 def build(arm: Arm, findings: int) -> MultiScaleCnn:
@@ -32,14 +33,18 @@ def objective(arm: Arm, network: MultiScaleCnn, *tensors: Tensor) -> dict[str, T
     if arm == "region_mil":
         return _region_mil(logits, batch, retina)
     if arm == "supervised":
-        return {"outline": outline(logits, F.one_hot(batch.truth.long(), logits.shape[1] + 1).movedim(3, 1)[:, 1:] * retina, retina)}
+        return {
+            "outline": outline(
+                logits, F.one_hot(batch.truth.long(), logits.shape[1] + 1).movedim(3, 1)[:, 1:] * retina, retina
+            )
+        }
     # Every patch takes its whole case's label: the semantic target, or just which findings it has.
     target = (batch.bits.flatten(1) if arm == "semantic" else batch.bits.any(2)).float()[..., None, None]
     return {"cross_entropy": _mean_loss(logits, target.expand_as(logits), retina)}
 
 
 def _mean_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    return F.binary_cross_entropy_with_logits(logits, target, weight, reduction="sum") / (weight.sum() + 1)
+    return F.binary_cross_entropy_with_logits(logits, target, weight, reduction="sum") / weight.sum().clamp(min=1)
 
 
 def smoothed(image: Tensor) -> Tensor:
@@ -48,17 +53,19 @@ def smoothed(image: Tensor) -> Tensor:
 
 
 def _region_mil(logits: Tensor, batch: Batch, retina: Tensor) -> dict[str, Tensor]:
+    """A described region holds its finding somewhere, and no other region holds any.
+
+    The peaks teach where fluid is, but not how far it reaches. For that the network is its own teacher: within a
+    described region, a dark pixel's target is its present probability made a little bolder, and every other pixel's is 0.
+    """
     in_region = F.one_hot(batch.regions.long() + 1, len(REGIONS) + 1).movedim(3, 1)[:, 1:].float()
-    described = torch.einsum("bkr,brhw->bkhw", batch.bags.any(0).float(), in_region)
-    dark = ((P["dark"] - smoothed(batch.image)[..., ::STEP, ::STEP]) / 0.04).sigmoid()
-    cells = (logits[:, :, None] - 100 * (1 - in_region[:, None] * (dark[:, None] > .5))).flatten(3)
-    peaks = cells.topk(int(P["peak"])).values.mean(3)
-    best = peaks.masked_fill(~batch.bags, -100).flatten(1).amax(1)
-    best = best[best > -50]
-    target = described * dark
-    if P["mode"] == 1:
-        target = target * (logits.detach() + P["bias"]).sigmoid()
-    if P["mode"] == 2:
-        target = target * (2*(logits.detach() + P["bias"])).sigmoid()
-    weight = retina * (1 + (P["neg"] - 1) * (1-described)*dark)
-    return {"pixels": _mean_loss(logits, target, weight), "bags": P["bag"] * F.softplus(-best).sum() / max(1, len(best))}
+    dark = ((_DARK - smoothed(batch.image)[..., ::STEP, ::STEP]) / _DARK_SOFTNESS).sigmoid()
+    candidates = logits[:, :, None] + _ABSENT * (1 - in_region[:, None] * (dark[:, None] > 0.5))
+    peaks = candidates.flatten(3).topk(_PEAK_PIXELS).values.mean(3)  # (B, findings, regions)
+    bags, named = peaks.masked_fill(~batch.bags, _ABSENT).flatten(1).amax(1), batch.bags.any(0)
+    described = torch.einsum("bkr,brhw->bkhw", named.float(), in_region)
+    return {
+        "bags": _BAG_WEIGHT * _mean_loss(bags, torch.ones_like(bags), (bags > _ABSENT / 2).float()),
+        "clear": _CLEAR_WEIGHT * _mean_loss(peaks, torch.zeros_like(peaks), (~named & (peaks > _ABSENT / 2)).float()),
+        "pixels": _mean_loss(logits, described * dark * (logits.detach() + _BOLDER).sigmoid(), retina),
+    }

@@ -1,9 +1,9 @@
 """Training batches: the retina of a few B-scans, with what is said of them. Each depends on the seed and step alone."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -16,8 +16,9 @@ from retiscreen.oct.reports import REGIONS, Statement, statements_on
 from retiscreen.oct.scan import BScan
 from retiscreen.oct.semantic import encode
 
-SCANS, STEP = 4, 2
+SCANS, STEP = 4, 4
 """B-scans in a batch, and pixels from one patch that is trained on to the next."""
+_WIDER, _TALLER = (0.8, 1.2), (0.8, 1.35)
 _ROUNDED_TO = 16  # pixels, since each new shape costs the convolutions a new plan
 
 
@@ -44,13 +45,15 @@ class Batches(Dataset[Sequence[Tensor]]):
             known = [(at, n) for at, n in numbers if (case.masks if with_truth else statements_on(n, case.report))]
             self._known += [(case, known)] if known else []
         if not self._known:
-            raise RetiscreenError(f"no training volume has {'masks: set oct_prepare.masks' if with_truth else 'a report and a retina'}")
+            raise RetiscreenError(
+                f"no training volume has {'masks: set oct_prepare.masks' if with_truth else 'a report and a retina'}"
+            )
 
     def __getitem__(self, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, step])
         chosen = self._choose(rng)
         pairs = [_augmented(*self._prepared.bscan(case, at, self._with_truth), rng) for case, at, _ in chosen]
-        height = _rounded(max(len(bscan.rows) for bscan, _ in pairs) + 1)
+        height = _rounded(max(len(bscan.rows) for bscan, _ in pairs) + STEP - 1)
         width = _rounded(max(bscan.image.shape[1] for bscan, _ in pairs))
         parts = []
         for bscan, truth in pairs:
@@ -59,7 +62,10 @@ class Batches(Dataset[Sequence[Tensor]]):
             truth = np.pad(truth, ((0, height), (0, 0)))[start : start + height]
             spare = width - truth.shape[1]
             image, location = (np.pad(values, ((0, 0), (0, 0), (0, spare)), "edge") for values in band[:2])
-            regions, truth = (np.pad(v, ((0, 0), (0, spare)), constant_values=c)[::STEP, ::STEP] for v, c in ((band.regions, -1), (truth, 0)))
+            regions, truth = (
+                np.pad(v, ((0, 0), (0, spare)), constant_values=c)[::STEP, ::STEP]
+                for v, c in ((band.regions, -1), (truth, 0))
+            )
             parts.append((image, location, regions, truth))
 
         said = [statements_on(number, case.report) for case, _, number in chosen]
@@ -82,12 +88,16 @@ class Batches(Dataset[Sequence[Tensor]]):
 
 
 def _augmented(bscan: BScan, truth: np.ndarray, rng: np.random.Generator) -> tuple[BScan, np.ndarray]:
-    """Mirrored or not, shifted by a pixel or not, and a little brighter or darker."""
-    side = int(rng.choice((-1, 1)))
-    columns = np.s_[..., rng.integers(STEP) :: 1]
-    image, surfaces, offsets, truth = (v[..., ::side][columns] for v in (bscan.image, bscan.surfaces, bscan.offsets, truth))
-    image = image.astype(np.float32) * rng.uniform(0.85, 1.15) + rng.uniform(-0.04, 0.04)
-    return replace(bscan, image=image, surfaces=surfaces, offsets=offsets * [[side], [rng.choice((-1, 1))]]), truth
+    """Stretched, perhaps mirrored, and a little brighter or darker. Each pixel keeps its region."""
+    (height, width), side = truth.shape, int(rng.choice((-1, 1)))
+    size = round(width * rng.uniform(*_WIDER)), round(height * rng.uniform(*_TALLER))
+    columns = ((np.arange(size[0]) + 0.5) * width / size[0]).astype(int)[::side]
+    image = cv2.resize(bscan.image.astype(np.float32), size)[:, ::side] * rng.uniform(0.85, 1.15) + rng.uniform(
+        -0.04, 0.04
+    )
+    offsets = bscan.offsets[:, columns] * [[side], [rng.choice((-1, 1))]]
+    truth = cv2.resize(truth, size, interpolation=cv2.INTER_NEAREST_EXACT)[:, ::side]
+    return BScan(image, bscan.surfaces[:, columns] * size[1] / height, offsets), truth
 
 
 def _rounded(pixels: int) -> int:

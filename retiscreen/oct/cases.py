@@ -48,7 +48,9 @@ class Case:
         if masks.shape != volume.stack.pixels.shape:
             raise RetiscreenError(f"the masks of volume {self.source.name} differ from its B-scans in number or size")
         if findings > 1 and masks.max() > findings:
-            raise RetiscreenError(f"the masks of volume {self.source.name} hold {masks.max()}: number the findings 1 to {findings}")
+            raise RetiscreenError(
+                f"the masks of volume {self.source.name} hold {masks.max()}: number the findings 1 to {findings}"
+            )
         return volume, np.minimum(masks, findings).astype(np.uint8)
 
 
@@ -82,7 +84,9 @@ class Cases:
             cases.append(Case(source, own, reports.get(key, []), masks.get(key), split))
         for split in ("train", "test"):
             if not any(case.split == split and case.report for case in cases):
-                raise RetiscreenError(f"no volume with a report is in the {split} split: give the volume table a split column")
+                raise RetiscreenError(
+                    f"no volume with a report is in the {split} split: give the volume table a split column"
+                )
         return cls(settings, cases)
 
     def of(self, split: str) -> list[Case]:

@@ -15,7 +15,9 @@ from retiscreen.oct.formats import DEVICES, STACKS
 SPACINGS = ("between_um", "depth_um", "across_um")
 VOLUME_TITLES = ("volume", "volumeid", "volumename")
 _NUMBERS = (*SPACINGS, "fovea_bscan", "fovea_column", "bscans")
-_NAMES = {"volume": VOLUME_TITLES, "patient": ("patientid",), "split": (), "synthetic": ()} | dict.fromkeys(_NUMBERS, ())
+_NAMES = {"volume": VOLUME_TITLES, "patient": ("patientid",), "split": (), "synthetic": ()} | dict.fromkeys(
+    _NUMBERS, ()
+)
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,12 @@ def read_details(files: Files, location: str | None) -> dict[str, Details]:
     refuse(location, table["key"].duplicated(), "disagrees with an earlier row for its volume")
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     return {
-        row["key"]: Details(row["patient"], row["split"], tuple(row[name] for name in SPACINGS), *(row[name] for name in _NUMBERS[3:]), row["synthetic"])
+        row["key"]: Details(
+            row["patient"],
+            row["split"],
+            tuple(row[name] for name in SPACINGS),
+            *(row[name] for name in _NUMBERS[3:]),
+            row["synthetic"],
+        )
         for row in rows
     }

@@ -35,7 +35,9 @@ def read_pages(data: bytes, name: str) -> Pages:
     try:
         # Pillow only warns of a TIFF that ends between two pages.
         with warnings.catch_warnings(action="ignore"):
-            warnings.filterwarnings("error", module="PIL.TiffImagePlugin", message="Corrupt EXIF|Truncated|Possibly corrupt")
+            warnings.filterwarnings(
+                "error", module="PIL.TiffImagePlugin", message="Corrupt EXIF|Truncated|Possibly corrupt"
+            )
             if (suffix := PurePosixPath(name).suffix.lower()) in DEVICES:
                 return _from_device(data, suffix)
             return _from_dicom(data) if data[128:132] == b"DICM" else _from_raster(data)
@@ -78,7 +80,9 @@ def _from_dicom(data: bytes) -> Pages:
 
     # SliceThickness is the beam's width, whatever some exporters put there.
     between = stated("SpacingBetweenSlices")
-    places = [frame.PlanePositionSequence[0].get("ImagePositionPatient") for frame in each if "PlanePositionSequence" in frame]
+    places = [
+        frame.PlanePositionSequence[0].get("ImagePositionPatient") for frame in each if "PlanePositionSequence" in frame
+    ]
     if not between and len(places) > 1 and all(places):
         between = np.median(np.linalg.norm(np.diff(np.array(places, float), axis=0), axis=1))
     spacing = tuple(1000 * abs(float(mm)) if mm else None for mm in (between, *(stated("PixelSpacing") or (0, 0))))
@@ -91,14 +95,18 @@ def _from_device(data: bytes, suffix: str) -> Pages:
         try:
             import eyepy
 
-            volume = {".vol": eyepy.import_heyex_vol, ".e2e": _only_volume, ".fda": eyepy.import_topcon_fda}[suffix](path)
+            volume = {".vol": eyepy.import_heyex_vol, ".e2e": _only_volume, ".fda": eyepy.import_topcon_fda}[suffix](
+                path
+            )
         except ImportError as error:
             needs = "eyepy[fda]" if "oct-converter" in str(error) else "the oct extra"
             raise Unreadable(f"reading it needs {needs}") from None
     # eyepy finds no scale in an E2E file.
     scales = (volume.scale_z, volume.scale_y, volume.scale_x) if volume.scale_unit == "mm" else (0, 0, 0)
     bottom = next((name for name in ("BM", "RPE") if name in volume.layers), None)
-    surfaces = np.stack([volume.layers[name].data for name in ("ILM", bottom)]) if bottom and "ILM" in volume.layers else None
+    surfaces = (
+        np.stack([volume.layers[name].data for name in ("ILM", bottom)]) if bottom and "ILM" in volume.layers else None
+    )
     return Pages(list(volume.data), tuple(1000 * abs(scale) or None for scale in scales), surfaces)
 
 

@@ -41,7 +41,7 @@ class MultiScaleCnn(nn.Module):
 
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.stacks = nn.ModuleList([Stack((8, 12, 12), cells=7), Stack((12, 8), cells=7)])
+        self.stacks = nn.ModuleList([Stack((16, 16, 16), cells=7), Stack((16, 16), cells=7)])
         self.first = nn.BatchNorm2d(_HIDDEN)
         self.second = nn.Sequential(nn.Conv2d(_HIDDEN, _HIDDEN, 1), nn.ReLU())
         self.classify = nn.Conv2d(_HIDDEN + _LOCATION, outputs, 1)

@@ -65,7 +65,9 @@ class Prepared:
         arrays = {name: np.stack([getattr(b, name) for b in bscans]) for name in ("image", "surfaces", "offsets")}
         if truth is not None:
             size = bscans[0].image.shape[::-1]
-            arrays["truth"] = np.stack([cv2.resize(page, size, interpolation=cv2.INTER_NEAREST_EXACT) for page in truth])
+            arrays["truth"] = np.stack(
+                [cv2.resize(page, size, interpolation=cv2.INTER_NEAREST_EXACT) for page in truth]
+            )
         gradable = np.array([bscan.gradable for bscan in bscans])
         if not gradable.all():
             log.warning("Volume %s: no retina found in B-scans %s", case.source.name, volume.stack.numbers[~gradable])

@@ -58,19 +58,27 @@ def read_reports(data: bytes, name: str, vocabulary: Vocabulary) -> dict[str, li
     zones = {plain(term): zone for zone, terms in enumerate((vocabulary.near, vocabulary.far)) for term in terms}
 
     reports: defaultdict[str, list[Statement]] = defaultdict(list)
-    for row, volume, bscan, what, where in zip(table.index, table["volume"], bscans, table["finding"], table["where"], strict=True):
+    for row, volume, bscan, what, where in zip(
+        table.index, table["volume"], bscans, table["finding"], table["where"], strict=True
+    ):
         finding, *places = map(plain, re.split(r"[,;]|\band\b", f"{what};{where}", flags=re.IGNORECASE))
         places = [place for place in places if place]
         if finding not in findings:
-            raise RetiscreenError(f"{name}: row {row} has finding {finding!r}, which is not one of {', '.join(findings)}")
+            raise RetiscreenError(
+                f"{name}: row {row} has finding {finding!r}, which is not one of {', '.join(findings)}"
+            )
         if unknown := [place for place in places if place not in layers and place not in zones]:
-            raise RetiscreenError(f"{name}: row {row} has place {unknown[0]!r}, which is not one of {', '.join(layers | zones)}")
+            raise RetiscreenError(
+                f"{name}: row {row} has place {unknown[0]!r}, which is not one of {', '.join(layers | zones)}"
+            )
         if findings[finding] is None and places:
             raise RetiscreenError(f"{name}: row {row} gives a place for {finding!r}, which is said of a whole scan")
         named_layers = sorted({layer - 1 for place in places for layer in layers.get(place, ())}) or range(LAYERS)
         named_zones = sorted({zones[place] for place in places if place in zones}) or range(len(ZONES))
         number = None if np.isnan(bscan) else int(bscan)
-        reports[key_of(volume)].append(Statement(row, number, findings[finding], tuple(named_layers), tuple(named_zones)))
+        reports[key_of(volume)].append(
+            Statement(row, number, findings[finding], tuple(named_layers), tuple(named_zones))
+        )
     for report in reports.values():
         _check_agreement(report, name)
     return dict(reports)
@@ -80,4 +88,6 @@ def _check_agreement(report: list[Statement], name: str) -> None:
     clear = {statement.bscan: statement.row for statement in report if statement.finding is None}
     for statement in report:
         if statement.finding is not None and (other := clear.get(None) or clear.get(statement.bscan)):
-            raise RetiscreenError(f"{name}: row {statement.row} reports fluid where row {other} says that there is none")
+            raise RetiscreenError(
+                f"{name}: row {statement.row} reports fluid where row {other} says that there is none"
+            )

@@ -56,7 +56,9 @@ class BScan:
         padded = np.pad(self.image, ((MARGIN, MARGIN + len(rows)), (0, 0)))[rows.start : rows.stop + 2 * MARGIN]
         image = np.pad(padded, ((0, 0), (MARGIN, MARGIN)), "edge")
         inside = (depth >= 0) & (depth < 1)
-        return Band(image[None].astype(np.float32), location.astype(np.float32), np.where(inside, regions, -1).astype(np.int8))
+        return Band(
+            image[None].astype(np.float32), location.astype(np.float32), np.where(inside, regions, -1).astype(np.int8)
+        )
 
 
 def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
@@ -72,7 +74,9 @@ def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
                 own = np.stack([np.interp(columns, range(width), rows) for rows in stack.first.surfaces[:, at]])
                 sound = (own[0] >= 0) & (own[0] < own[1]) & (own[1] <= height)
                 surfaces = np.where(sound, own * size[1] / height, surfaces)
-            offsets = np.broadcast_arrays((columns - volume.fovea[1]) * across, (stack.numbers[at] - volume.fovea[0]) * between)
+            offsets = np.broadcast_arrays(
+                (columns - volume.fovea[1]) * across, (stack.numbers[at] - volume.fovea[0]) * between
+            )
             bscans.append(_within(image, surfaces.astype(np.float32), np.array(offsets, np.float32) / 1000))
     return bscans
 
@@ -81,7 +85,9 @@ def _levelled(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """On the grid, with a first guess at the scale of brightness."""
     image = np.nan_to_num(pixels.astype(np.float32))
     # Devices pad a B-scan that they have straightened, and Heidelberg's pad it with white.
-    saturated = cv2.morphologyEx((image >= 0.96 * image.max()).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    saturated = cv2.morphologyEx(
+        (image >= 0.96 * image.max()).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)
+    )
     _, patches = cv2.connectedComponents(saturated)
     at_edge = np.concatenate([patches[[0, -1]].ravel(), patches[:, [0, -1]].ravel()])
     padding = cv2.dilate(np.isin(patches, at_edge[at_edge > 0]).view(np.uint8), np.ones((7, 7), np.uint8)) > 0

@@ -18,7 +18,9 @@ def plain(term: str) -> str:
 
 
 class Vocabulary(Section):
-    findings: Annotated[dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], list[str]], Field(min_length=1, max_length=8)] = {
+    findings: Annotated[
+        dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], list[str]], Field(min_length=1, max_length=4)
+    ] = {
         "cyst": ["cysts", "intraretinal fluid", "IRF"],
         "subretinal_fluid": ["SRF"],
     }

@@ -21,7 +21,9 @@ from retiscreen.training.loop import Loop, Recipe
 _WEIGHT_DECAY, _CHECKPOINT_MINUTES, _CURVE_POINTS = 0.05, 10, 5
 
 
-def train_arm(prepared: Prepared, arm: Arm, settings: TrainSettings, code_hash: str, checkpoints: Path) -> Bundle[OctDescription]:
+def train_arm(
+    prepared: Prepared, arm: Arm, settings: TrainSettings, code_hash: str, checkpoints: Path
+) -> Bundle[OctDescription]:
     device, inputs, data_hash = training_device(settings.device), prepared.cases.settings, prepared.digest()
     batches = Batches(prepared, settings.seed, with_truth=arm == "supervised")
     parameters = settings.model_dump(exclude={"arm", "compare"})
@@ -30,7 +32,12 @@ def train_arm(prepared: Prepared, arm: Arm, settings: TrainSettings, code_hash: 
     torch.manual_seed(settings.seed)
     network = arms.build(arm, len(inputs.vocabulary.findings)).to(device)
     recipe = Recipe(settings.steps, "adamw", _WEIGHT_DECAY, True, uses_bfloat16("auto", device), settings.seed)
-    loop = Loop(network, dict.fromkeys(network.parameters(), settings.learning_rate), recipe, Checkpoints(folder, _CHECKPOINT_MINUTES))
+    loop = Loop(
+        network,
+        dict.fromkeys(network.parameters(), settings.learning_rate),
+        recipe,
+        Checkpoints(folder, _CHECKPOINT_MINUTES),
+    )
     pauses = (settings.steps * point // _CURVE_POINTS for point in range(_CURVE_POINTS))
     for means in loop.run(batches, partial(arms.objective, arm, network), f"Training {arm}", pauses):
         loop.notes.append({"step": loop.step, "loss": round(sum(means.values()), 5)})

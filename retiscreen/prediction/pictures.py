@@ -6,7 +6,7 @@ import numpy as np
 _OUTLINE = (0, 255, 230)
 
 
-def outlined(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def outlined(rgb: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int] = _OUTLINE) -> np.ndarray:
     """A line just outside each lesion, so that the lesion itself stays visible."""
     width = max(1, round(len(rgb) / 800))
     inner, outer = (
@@ -14,7 +14,7 @@ def outlined(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
         for reach in (width, 2 * width)
     )
     picture = rgb[..., :3].copy()
-    picture[outer > inner] = _OUTLINE
+    picture[outer > inner] = colour
     return picture
 
 

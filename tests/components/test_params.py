@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 from components.params import checked, from_profile, parse_changes
 from components.workspace import Workspace
 from retiscreen.errors import RetiscreenError
+from retiscreen.settings import Settings
 from tests.support import retiscreen
 
 
@@ -17,11 +18,11 @@ def workspace(tmp_path):
 
 def test_the_checkouts_params_are_valid_and_complete():
     values = YAML().load(Path(__file__).parents[2] / "params.yaml")
-    assert checked(values).model_dump() == values
+    assert checked(values, Settings).model_dump() == values
 
 
 def test_the_paper_profile_is_the_papers_recipe():
-    settings = checked(YAML().load(from_profile("paper", {})))
+    settings = checked(YAML().load(from_profile("paper", {})), Settings)
     recipe = {
         "optimiser": "sgd",
         "learning_rate": 0.001,

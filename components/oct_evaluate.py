@@ -1,0 +1,24 @@
+"""Measure each arm on the test volumes."""
+
+from components.component import Component
+from components.results import Arms, Evaluation, Model, Scans
+from components.storage import Storage
+from components.workspace import Workspace
+from retiscreen.oct.evaluation import Tally
+from retiscreen.oct.predictor import OctPredictor
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.report import write_evaluation
+from retiscreen.oct.settings import EvaluateSettings
+from retiscreen.progress import track
+
+
+@Component
+def oct_evaluate(workspace: Workspace, settings: EvaluateSettings, scans: Scans, arms: Arms) -> Evaluation:
+    evaluation, cases = Evaluation(workspace.results), Prepared.open(scans.folder).cases
+    predictors = {folder.name: OctPredictor.load(folder) for folder in sorted(arms.folder.iterdir())}
+    tally, storage = Tally(cases.settings), Storage(workspace.root)
+    for case in track(cases.of("test"), len(cases.of("test")), "Scoring"):
+        tally.add(case, storage, predictors)
+    model = OctPredictor.load(Model(workspace.results).folder).description
+    write_evaluation(tally, model, settings.resamples, evaluation.folder)
+    return evaluation

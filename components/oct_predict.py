@@ -1,0 +1,35 @@
+"""Scoring any volumes, to a folder or to S3."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from components.code import code_hash
+from components.publish import export_set
+from components.s3 import S3
+from components.shelf import Shelf
+from components.storage import Storage
+from retiscreen.errors import RetiscreenError
+from retiscreen.oct.details import Details, key_of, read_details
+from retiscreen.oct.output import Job
+from retiscreen.oct.predictor import OctPredictor
+from retiscreen.oct.volumes import check_names, find_volumes
+
+
+def predict_volumes(
+    predictor: OctPredictor, roots: list[str], table: str | None, spacing_um: list[float] | None, out: str
+) -> pd.DataFrame:
+    storage, shelf = Storage(), Shelf.at(out)
+    if inside := next((root for root in roots if shelf.lies_in(Shelf.at(root))), None):
+        raise RetiscreenError(f"{out} lies in {inside}, where its masks would be taken for volumes")
+    check_names(sources := [source for root in roots for source in find_volumes(storage, root)])
+    details, recipe = read_details(storage, table), code_hash("retiscreen.oct.output")
+    volumes = [(source, details.get(key_of(source.name), Details())) for source in sources]
+    if not out.startswith(S3):
+        return Job(predictor, storage, spacing_um, Path(shelf.url)).write(volumes, recipe)
+    shelf.check()
+    with TemporaryDirectory() as scratch:
+        rows = Job(predictor, storage, spacing_um, Path(scratch)).write(volumes, recipe)
+        export_set(shelf, predictor.bundle.version, Path(scratch))
+    return rows

@@ -1,0 +1,16 @@
+"""Match volumes with their reports, split them, and find each retina."""
+
+from components.component import Component
+from components.results import Scans
+from components.storage import Storage
+from components.workspace import Workspace
+from retiscreen.oct.cases import Cases
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.settings import PrepareSettings
+
+
+@Component
+def oct_prepare(workspace: Workspace, settings: PrepareSettings) -> Scans:
+    scans, storage = Scans(workspace.results), Storage(workspace.root)
+    Prepared.make(scans.folder, Cases.gather(storage, settings), storage)
+    return scans

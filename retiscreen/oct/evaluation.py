@@ -1,0 +1,112 @@
+"""Measuring arms on volumes that they were not trained on: by voxel where there are masks, and by report."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from retiscreen.data.files import Files
+from retiscreen.evaluation import metrics
+from retiscreen.evaluation.phrases import Figures
+from retiscreen.oct.cases import Case
+from retiscreen.oct.pictures import overlay
+from retiscreen.oct.predictor import Fluid, OctPredictor
+from retiscreen.oct.scan import BScan, to_bscans
+from retiscreen.oct.settings import PrepareSettings
+
+THRESHOLD = "threshold"
+_LEVELS = np.arange(0.05, 0.6, 0.05)
+_PICTURED = 6
+
+
+@dataclass
+class Tally:
+    """Volumes are added one by one, each with the models that may judge it."""
+
+    settings: PrepareSettings
+    patients: list[str] = field(default_factory=list)
+    """Of the volumes with masks."""
+    confusions: defaultdict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
+    """By arm, then volume: voxels by true and by predicted class."""
+    reported: defaultdict[str, list[tuple[bool, float, bool, str]]] = field(default_factory=lambda: defaultdict(list))
+    pictures: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+
+    def add(self, case: Case, files: Files, predictors: dict[str, OctPredictor]) -> None:
+        classes = len(self.settings.vocabulary.findings) + 1
+        volume, truth = case.read(files, self.settings.spacing_um, classes - 1)
+        bscans = to_bscans(volume, self.settings.grid)
+        found = {arm: predictor.predict(volume, bscans) for arm, predictor in predictors.items()}
+        for arm, fluid in found.items():
+            self.reported[arm] += _by_report(case, volume.stack.numbers, fluid)
+        masks = {arm: fluid.mask for arm, fluid in found.items()}
+        if len(self.pictures) < _PICTURED:
+            shown = ({} if truth is None else {"mask given": truth}) | masks
+            at = int(np.count_nonzero(next(iter(shown.values())), axis=(1, 2)).argmax())
+            title = f"{case.source.name}, B-scan {volume.stack.numbers[at]}"
+            self.pictures[title] = {name: overlay(volume.stack.pixels[at], mask[at]) for name, mask in shown.items()}
+        if truth is None:
+            return
+        self.patients.append(case.patient)
+        retina = next(iter(found.values())).regions >= 0
+        counted = retina | (truth > 0)
+        for arm, mask in masks.items():
+            self.confusions[arm].append(_confusion(truth[counted], mask[counted], classes))
+        brightness = np.where(retina, [_brightness(bscan, truth.shape) for bscan in bscans], np.inf)[counted]
+        self.confusions[THRESHOLD].append(
+            np.stack([_confusion(truth[counted] > 0, brightness < level, 2) for level in _LEVELS])
+        )
+
+    def figures(self, resamples: int) -> Figures:
+        """By arm. `dice` and `accuracy` are None without masks."""
+        figures: Figures = {}
+        for arm, rows in self.reported.items():
+            by_report = metrics.figures(metrics.Cases(*map(np.array, zip(*rows, strict=True))), resamples)
+            figures[arm] = self._by_voxel(self.confusions[arm], resamples) | {"by_report": by_report}
+        if self.patients:
+            # The baseline is given its best level on these very volumes, and is asked only for fluid, not its kind.
+            by_level = np.array(self.confusions[THRESHOLD]).swapaxes(0, 1)
+            best = int(voxel_figures(by_level.sum(1))["dice"].fillna(0).argmax())
+            figures[THRESHOLD] = self._by_voxel(list(by_level[best]), resamples) | {"level": round(_LEVELS[best], 2)}
+        return figures
+
+    def _by_voxel(self, confusions: list[np.ndarray], resamples: int) -> Figures:
+        if not confusions:
+            return {"dice": None, "accuracy": None}
+        draws = (
+            np.tensordot(weights, confusions, 1) for weights in metrics.resample(np.array(self.patients), resamples)
+        )
+        point = voxel_figures(np.sum(confusions, 0)[None]).iloc[0].to_dict()
+        return {"volumes": len(confusions)} | metrics.rounded(
+            point, metrics.percentiles(pd.concat(map(voxel_figures, draws)))
+        )
+
+
+def voxel_figures(confusions: np.ndarray) -> pd.DataFrame:
+    """From (R, true class, predicted class): the mean Dice of the findings, and the mean recall of all classes."""
+    right, true, predicted = np.diagonal(confusions, axis1=1, axis2=2), confusions.sum(2), confusions.sum(1)
+    with np.errstate(invalid="ignore"):
+        dice, recall = pd.DataFrame((2 * right / (true + predicted))[:, 1:]), pd.DataFrame(right / true)
+    return pd.DataFrame({"dice": dice.mean(axis=1), "accuracy": recall.mean(axis=1)})
+
+
+def _confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(truth * np.uint8(classes) + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def _brightness(bscan: BScan, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(cv2.blur(bscan.image.astype(np.float32), (3, 3)), (shape[2], shape[1]))
+
+
+def _by_report(case: Case, numbers: np.ndarray, fluid: Fluid) -> list[tuple[bool, float, bool, str]]:
+    """For each finding, in each B-scan or volume that has a report: is it reported, how sure is the model, and did it mark any."""
+    rows = []
+    for scope in dict.fromkeys(statement.bscan for statement in case.report):
+        within = slice(None) if scope is None else numbers == scope
+        reported = {statement.finding for statement in case.report if scope in (None, statement.bscan)}
+        for finding, peak in enumerate(fluid.peaks[within].max(0)):
+            rows.append(
+                (finding in reported, float(peak), bool((fluid.mask[within] == finding + 1).any()), case.patient)
+            )
+    return rows

@@ -1,0 +1,68 @@
+"""The commands for running unattended, and for the model store."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retiscreen_cli.options import UrlOption, WorkspaceOption
+
+app = typer.Typer()
+
+
+@app.command()
+def train(folder: WorkspaceOption = Path()) -> None:
+    """Run the train stage alone, on the crops that are there. This is what torchrun starts."""
+    from components.train import train_as_launched
+    from components.workspace import Workspace
+
+    train_as_launched(Workspace.open(folder))
+
+
+@app.command()
+def serve(
+    folder: WorkspaceOption = Path(),
+    port: Annotated[int, typer.Option(help="The server's, on 127.0.0.1.")] = 4200,
+    gpu_pool: Annotated[bool, typer.Option("--gpu-pool", help="Send training to the pool retiscreen-gpu.")] = False,
+    job_template: Annotated[Path | None, typer.Option(metavar="FILE", help="Make that a Kubernetes pool.")] = None,
+) -> None:
+    """Bring up a Prefect server, the work pool, the deployments and a worker, and keep them running."""
+    from components.workspace import Workspace
+    from flows.serve import serve
+
+    serve(Workspace.open(folder), port, gpu_pool, job_template)
+
+
+@app.command()
+def versions(folder: WorkspaceOption = Path()) -> None:
+    """List the models that have been champion."""
+    from components.versions import list_versions
+    from components.workspace import Workspace
+    from retiscreen_cli import say
+
+    say.table(list_versions(Workspace.open(folder)))
+
+
+@app.command()
+def rollback(
+    version: Annotated[str | None, typer.Argument(help="By default, the champion before this one.")] = None,
+    folder: WorkspaceOption = Path(),
+) -> None:
+    """Make an earlier version the champion, and show its masks again."""
+    from components.versions import roll_back
+    from components.workspace import Workspace
+
+    print(f"Model {roll_back(Workspace.open(folder), version)} is the champion.")
+
+
+@app.command()
+def score(
+    source: Annotated[str, typer.Argument(help="A folder or s3:// prefix of photographs.")],
+    out: UrlOption,
+    folder: WorkspaceOption = Path(),
+) -> None:
+    """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
+    from components.score_new import score_new
+    from components.workspace import Workspace, place_from
+
+    print(score_new(Workspace.open(folder), place_from(folder, source), place_from(folder, out, must_exist=False)))
