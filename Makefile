@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 DATA = $(or $(RETISCREEN_TEST_DATA),$(error set RETISCREEN_TEST_DATA: see docs/development.md))
 
-.PHONY: install demo test lint peers gpu
+.PHONY: install demo test drills lint peers bench gpu
 
 install: $(UV)
 	$(UV) sync --frozen --all-extras --compile-bytecode --quiet --python .tools/bin/python
@@ -19,6 +19,10 @@ demo: install
 test: install
 	.venv/bin/pytest
 
+# Schedules, work pools, kills, torchrun, Kubeflow and Kubernetes.
+drills: install
+	.venv/bin/pytest -m drill
+
 lint: install
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
@@ -27,13 +31,20 @@ lint: install
 
 # Tools that benchmarks compare against. They are kept out of the project's own environment.
 peers: install
-	$(UV) venv --quiet --allow-existing --python .tools/bin/python .tools/fundusprep
-	$(UV) pip install --quiet --python .tools/fundusprep retinalysis-fundusprep
-	$(UV) pip install --quiet --target .tools/gradcam --no-deps grad-cam ttach
+	$(UV) pip install --quiet --target .tools/peers --no-deps retinalysis-fundusprep grad-cam ttach
 
-# The CUDA tests, the training benchmark, then the default profile on real photographs. It uses the active Python.
+# WORKSPACE is one of the cpu profile that has been run.
+bench: peers
+	python -m benchmarks.training --profile cpu --device cpu --steps 8
+	python -m benchmarks.commands $(or $(WORKSPACE),$(error set WORKSPACE)) $(DATA)/kaggle
+	python -m benchmarks.export
+	python -m benchmarks.crop $(DATA)/kaggle --repeats 3
+	python -m benchmarks.oct_dense
+
+# The CUDA tests, the training benchmarks, then the default profile on real photographs. It uses the active Python.
 gpu:
 	python -m pytest tests/training -k cuda
-	python -m benchmarks.training --device cuda
+	python -m benchmarks.training --profile default
+	python -m benchmarks.training --profile paper
 	test -d gpu-run || python -m retiscreen_cli init gpu-run --labels $(DATA)/graded/labels.csv --lesions $(DATA)/lesions
 	python -m retiscreen_cli run --workspace gpu-run $(GPU_SETTINGS)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -21,8 +22,8 @@ def main(folder: Path, repeats: int = 1) -> None:
     cv2.setNumThreads(1)
     paths = [item.location for item in find_inputs(Files(), [folder])] * repeats
     with TemporaryDirectory() as out:
-        command = [".tools/fundusprep/bin/python", str(Path(__file__).with_name("fundusprep_peer.py")), out]
-        one_core = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, str(Path(__file__).with_name("fundusprep_peer.py")), out]
+        one_core = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": ".tools/peers"}
         answer = subprocess.check_output(command, input=json.dumps(paths), text=True, env=one_core)
         rows = []
         for path, (peer_seconds, x, y, radius) in zip(paths, json.loads(answer), strict=True):

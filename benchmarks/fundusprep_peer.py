@@ -1,4 +1,4 @@
-"""The peer's side of the crop benchmark. It runs in the peer's own environment, which `make peers` makes."""
+"""The peer's side of the crop benchmark. It needs `make peers`."""
 
 import json
 import sys

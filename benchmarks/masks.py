@@ -29,7 +29,8 @@ def own_maps(predictor: Predictor, crops: Tensor) -> Maps:
         view = screener(crops)
         maps = {"evidence": view.evidence, "CAM": view.cam, "refined CAM": view.refined}
         if screener.outliner is not None:
-            maps["outliner, no gate"] = screener.outline(crops) * retina_of(crops)
+            looks = screener.outliner(crops).sigmoid() + screener.outliner(crops.flip(2, 3)).sigmoid().flip(2, 3)
+            maps["outliner, no gate"] = looks / 2 * retina_of(crops)
     return {name: values[0, 0].numpy() for name, values in maps.items()}
 
 
@@ -51,7 +52,7 @@ class _Logits(nn.Module):
 
 def gradient_maps(plain: Path) -> Callable[[Tensor], Maps]:
     """Four methods, each at every stride of the backbone from 4 up."""
-    sys.path.append(".tools/gradcam")
+    sys.path.append(".tools/peers")
     import pytorch_grad_cam as peer
 
     network = Predictor.load(plain).reader.screener.cpu().network

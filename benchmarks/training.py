@@ -1,43 +1,102 @@
-"""Training images a second for a profile, loader included, in float32 and in the profile's own precision."""
+"""Training images a second for a profile, loader included, beside the same model run as the public SEAM code runs it.
+
+It needs only the model package, and no pretrained weights: python -m benchmarks.training --profile default
+"""
 
 import time
+from collections.abc import Callable
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 import typer
-from ruamel.yaml import YAML
+from torch.utils.data import TensorDataset
 
-from components.params import checked, from_profile
+from benchmarks.seam_baseline import baseline_steps
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.files import Files
 from retiscreen.data.inventory import take_inventory
 from retiscreen.data.memo import Memo
-from retiscreen.device import training_device, uses_bfloat16
+from retiscreen.data.splits import is_referable
+from retiscreen.device import training_device
 from retiscreen.fundus.synthetic import write_set
 from retiscreen.models.screener import Screener
-from retiscreen.settings import DownloadSettings
+from retiscreen.profiles import training_of
+from retiscreen.settings import DownloadSettings, TrainSettings
 from retiscreen.training.batches import GradedBatches
 from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
 
+_PAPER_TFLOP = 3.4  # for an image at 512 px, both views, forward and backward
 
-def main(profile: str = "default", device: str = "cuda", steps: int = 60) -> None:
-    settings, where = checked(YAML().load(from_profile(profile, {}))).train, training_device(device)
+
+def ours(crops: CropSet, settings: TrainSettings, steps: int, loaded: bool = False) -> float:
+    """Seconds for `steps`, after as many to warm up. With `loaded`, the batches are ready on the device."""
+    network = Screener(settings.model).network.to(settings.device)
+    batches: GradedBatches | TensorDataset = GradedBatches(crops, settings)
+    loop = classifier_loop(network, settings, 2 * steps)
+    if loaded:
+        ready = [(pixels.to(settings.device), grades) for pixels, grades in map(batches.__getitem__, range(8))]
+        batches = list(islice(cycle(ready), 2 * steps))  # type: ignore[assignment]
+        loop.loaders = 0
+    start, end = (
+        time.perf_counter() for _ in loop.run(batches, partial(classification, network, settings=settings), "", [steps])
+    )
+    return end - start
+
+
+def baseline(crops: CropSet, settings: TrainSettings, steps: int) -> float:
+    times = [time.perf_counter() for _ in islice(baseline_steps(crops, settings), 2 * steps)]
+    return times[-1] - times[-1 - steps]
+
+
+def matrix_tflops() -> float:
+    square = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+    for repeats in (10, 200):
+        start = time.perf_counter()
+        for _ in range(repeats):
+            product = square @ square
+        product[0, 0].item()
+    return repeats * 2 * 8192**3 / (time.perf_counter() - start) / 1e12
+
+
+def main(
+    profile: str = "default", device: str = "cuda", steps: int = 40, size: int = 512, referable: float = 0.2
+) -> None:
+    """`referable` is the share of such eyes, which alone get a second view. EyePACS has 0.2."""
+    on_gpu, settings = (
+        training_device(device).type == "cuda",
+        training_of(profile).model_copy(update={"device": device}),
+    )
+    runs: dict[str, Callable[[CropSet], float]] = {
+        "baseline": lambda crops: baseline(crops, settings, steps),
+        "ours": lambda crops: ours(crops, settings, steps),
+    }
+    if on_gpu:
+        runs["ours, with no loader"] = lambda crops: ours(crops, settings, steps, loaded=True)
+        runs["ours, compiled"] = lambda crops: ours(crops, settings.model_copy(update={"compile": True}), steps)
+        print(f"{torch.cuda.get_device_name()}: {(limit := matrix_tflops()):.0f} TFLOP/s on bfloat16 matrices")
     with TemporaryDirectory() as scratch:
         write_set(Path(scratch), patients=25, height=540)
         images = take_inventory(Files(), DownloadSettings(labels=[scratch]), Memo())
-        batches = GradedBatches(CropSet.make(Path(scratch, "crops"), images, Files(), 512, ""), settings)
-        for bfloat16 in dict.fromkeys((False, uses_bfloat16(settings.precision, where))):
-            network = Screener(settings.model).network.to(where)
-            loop = classifier_loop(network, settings, 2 * steps, bfloat16)
-            times = [
-                time.perf_counter() for _ in loop.run(batches, partial(classification, network, settings=settings), "")
-            ]
-            rate = steps * settings.batch_size / (times[-1] - times[-1 - steps])
-            name = torch.cuda.get_device_name() if device == "cuda" else "CPU"
-            print(f"{profile} on {name}, {'bfloat16' if bfloat16 else 'float32'}: {rate:.1f} generated images/s")
+        made = CropSet.make(Path(scratch, "crops"), images, Files(), size, "")
+        ill = is_referable(made.rows)
+        weights = ill * referable / ill.sum() + ~ill * (1 - referable) / (~ill).sum()
+        crops = CropSet(made.folder, made.rows.loc[made.rows.index.repeat((400 * weights).round())])
+        rates: dict[str, float] = {}
+        for name, run in runs.items():
+            if on_gpu:
+                torch.cuda.reset_peak_memory_stats()
+            rates[name] = rate = steps * settings.batch_size / run(crops)
+            line = f"{profile}, {size} px, {name}: {rate:.1f} generated images/s, {rate / rates['baseline']:.2f}x"
+            if on_gpu:
+                line += f", {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB"
+                line += f", {rate * _PAPER_TFLOP / limit:.0%} of the matrix rate" * (profile == "paper" and size == 512)
+            print(line, flush=True)
+    if on_gpu:
+        print(f"Waiting for data: {max(0, 1 - rates['ours'] / rates['ours, with no loader']):.1%} of the time")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import difflib
 import io
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,12 +12,12 @@ from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
 from retiscreen.errors import RetiscreenError
 from retiscreen.oct.settings import OctSettings
+from retiscreen.profiles import PROFILES
 from retiscreen.settings import Section, Settings
 
 S = TypeVar("S", bound=Section)
 OCT = "oct"
 """The profile of an OCT workspace."""
-_PROFILES = Path(__file__).with_name("template") / "profiles.yaml"
 
 
 def read_params(path: Path) -> CommentedMap:
@@ -81,12 +82,11 @@ def apply_changes(values: dict[str, Any], changes: Mapping[str, Any], kind: type
 
 def from_profile(profile: str, changes: Mapping[str, Any]) -> str:
     """The text of a params.yaml, with a line of documentation beside each setting."""
-    profiles = YAML(typ="safe").load(_PROFILES)
     if profile == OCT:
         return to_yaml(_documented(apply_changes({}, changes, OctSettings)))
-    if profile not in profiles:
-        raise RetiscreenError(f"there is no profile {profile!r}: choose from {', '.join(profiles)}")
-    return to_yaml(_documented(apply_changes({}, {**profiles[profile], **changes}, Settings)))
+    if profile not in PROFILES:
+        raise RetiscreenError(f"there is no profile {profile!r}: choose from {', '.join(PROFILES)}")
+    return to_yaml(_documented(apply_changes({"train": deepcopy(PROFILES[profile])}, changes, Settings)))
 
 
 def _documented(section: BaseModel) -> CommentedMap:

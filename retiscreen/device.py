@@ -7,7 +7,7 @@ import torch
 
 from retiscreen.errors import RetiscreenError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def training_device(name: str) -> torch.device:
@@ -18,6 +18,11 @@ def training_device(name: str) -> torch.device:
     if name == "cpu":
         keep_freed_memory()
     return torch.device(name)
+
+
+def scoring_device() -> torch.device:
+    keep_freed_memory()
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def uses_bfloat16(precision: str, device: torch.device) -> bool:
@@ -33,4 +38,5 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena is handed back regardless
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.support import free_port, retiscreen, serving
+from tests.support import free_port, retiscreen, s3_server
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("quick")
@@ -47,22 +47,9 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
-    """A client for moto, or for MinIO if RETISCREEN_TEST_MINIO names its program."""
     import boto3
 
-    url, folder = os.environ["AWS_ENDPOINT_URL"], tmp_path_factory.mktemp("s3")
-    address = url.removeprefix("http://")
-    command = ["moto_server", "-H", "127.0.0.1", "-p", address.split(":")[1]]
-    if minio := os.environ.get("RETISCREEN_TEST_MINIO"):
-        command = [minio, "server", folder / "store", "--address", address]
-    minio_settings = {
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-        "MINIO_UPDATE": "off",
-        "MINIO_CALLHOME_ENABLE": "off",
-        "MINIO_BROWSER": "off",
-    }
-    with serving(command, folder / "log", url + ("/minio/health/cluster" if minio else ""), minio_settings):
+    with s3_server(tmp_path_factory.mktemp("s3")):
         yield boto3.client("s3")
 
 

@@ -70,6 +70,23 @@ def serving(command, log, ready_url=None, environment=None):
         process.wait()
 
 
+def s3_server(folder):
+    """moto at AWS_ENDPOINT_URL, or MinIO if RETISCREEN_TEST_MINIO names its program."""
+    url = os.environ["AWS_ENDPOINT_URL"]
+    address = url.removeprefix("http://")
+    command = ["moto_server", "-H", "127.0.0.1", "-p", address.split(":")[1]]
+    if minio := os.environ.get("RETISCREEN_TEST_MINIO"):
+        command = [minio, "server", folder / "store", "--address", address]
+    minio_settings = {
+        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_UPDATE": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+        "MINIO_BROWSER": "off",
+    }
+    return serving(command, folder / "log", url + ("/minio/health/cluster" if minio else ""), minio_settings)
+
+
 def fundus(seed=0, grade=0, height=240):
     return draw_fundus(np.random.default_rng(seed), grade, height).pixels
 

@@ -88,7 +88,7 @@ class SeamMil(Network):
         size, original = top.shape[-2:], self.narrow(top)
         absolute, cells = self.settings.maps == "absolute", resized(retina, size)
         embedding = self.embedding(image, features[-3], features[-2], size)
-        with torch.autocast(crops.device.type, enabled=False):
+        with torch.autocast("cuda" if crops.is_cuda else "cpu", enabled=False):
             # In bfloat16, scaling by image would stretch rounding noise to full scale.
             cam = self.cam(self.dropout(top.float()))
         scaled = cam.sigmoid() * cells if absolute else scaled_by_image(cam)

@@ -34,21 +34,15 @@ class Screener(nn.Module):
 
     def forward(self, crops: Tensor) -> View:
         """The mean of two looks, upright and upside down, which also cancels the lean of a strided grid."""
-        output = self.network(_both_ways(crops))
+        output = self.network(both := torch.cat([crops, crops.flip(2, 3)]))
         cam = output.cam.sigmoid() * resized(output.retina, output.cam.shape[-2:])
         refined = cam if output.affinity is None else refine(cam, output.affinity)
         cam, refined = _merged(cam), _merged(refined)
-        evidence = gated(self.outline(crops), cam) if self.outliner else resized(refined, crops.shape[-2:])
+        evidence = (
+            gated(_merged(self.outliner(both).sigmoid()), cam) if self.outliner else resized(refined, crops.shape[-2:])
+        )
         upright, turned = output.logits[:, REFERABLE].chunk(2)
         return View((upright + turned) / 2, evidence * output.retina.chunk(2)[0], cam, refined)
-
-    def outline(self, crops: Tensor) -> Tensor:
-        assert self.outliner is not None
-        return _merged(self.outliner(_both_ways(crops)).sigmoid())
-
-
-def _both_ways(crops: Tensor) -> Tensor:
-    return torch.cat([crops, crops.flip(2, 3)])
 
 
 def _merged(maps: Tensor) -> Tensor:

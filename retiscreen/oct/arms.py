@@ -8,12 +8,11 @@ from retiscreen.models.losses import outline
 from retiscreen.oct.batches import STEP, Batch
 from retiscreen.oct.network import MultiScaleCnn
 from retiscreen.oct.reports import REGIONS
-from retiscreen.oct.scan import MARGIN
 from retiscreen.oct.semantic import BITS, decode
 from retiscreen.oct.settings import Arm
 
-_DARK, _DARK_SOFTNESS = 0.45, 0.04  # on the scale from the vitreous to the brighter layers
-_PEAK_PIXELS, _BAG_WEIGHT, _CLEAR_WEIGHT, _BOLDER = 2, 0.1, 0.3, 1.0
+_DARK_SOFTNESS = 0.03
+_PEAK_PIXELS, _BAG_WEIGHT, _CLEAR_WEIGHT, _BOLDER = 2, 0.03, 0.03, 3.0
 _ABSENT = -100.0  # the logit of a region with no dark pixel
 
 
@@ -44,22 +43,18 @@ def objective(arm: Arm, network: MultiScaleCnn, *tensors: Tensor) -> dict[str, T
 
 
 def _mean_loss(logits: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    weight = weight.expand_as(logits)
     return F.binary_cross_entropy_with_logits(logits, target, weight, reduction="sum") / weight.sum().clamp(min=1)
-
-
-def smoothed(image: Tensor) -> Tensor:
-    """The brightness of each pixel that the network scores, with the speckle averaged out."""
-    return F.avg_pool2d(image[..., MARGIN - 1 : 1 - MARGIN, MARGIN - 1 : 1 - MARGIN], 3, 1)
 
 
 def _region_mil(logits: Tensor, batch: Batch, retina: Tensor) -> dict[str, Tensor]:
     """A described region holds its finding somewhere, and no other region holds any.
 
     The peaks teach where fluid is, but not how far it reaches. For that the network is its own teacher: within a
-    described region, a dark pixel's target is its present probability made a little bolder, and every other pixel's is 0.
+    described region, a dark pixel's target is its present probability made bolder. Every other pixel's is 0.
     """
     in_region = F.one_hot(batch.regions.long() + 1, len(REGIONS) + 1).movedim(3, 1)[:, 1:].float()
-    dark = ((_DARK - smoothed(batch.image)[..., ::STEP, ::STEP]) / _DARK_SOFTNESS).sigmoid()
+    dark = (batch.darkness[:, None] / _DARK_SOFTNESS).sigmoid()
     candidates = logits[:, :, None] + _ABSENT * (1 - in_region[:, None] * (dark[:, None] > 0.5))
     peaks = candidates.flatten(3).topk(_PEAK_PIXELS).values.mean(3)  # (B, findings, regions)
     bags, named = peaks.masked_fill(~batch.bags, _ABSENT).flatten(1).amax(1), batch.bags.any(0)

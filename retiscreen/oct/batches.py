@@ -18,6 +18,7 @@ from retiscreen.oct.semantic import encode
 
 SCANS, STEP = 4, 4
 """B-scans in a batch, and pixels from one patch that is trained on to the next."""
+_DARK, _DARKER = 0.4, 0.14  # on the scale from the vitreous to the brighter layers
 _WIDER, _TALLER = (0.8, 1.2), (0.8, 1.35)
 _ROUNDED_TO = 16  # pixels, since each new shape costs the convolutions a new plan
 
@@ -26,8 +27,10 @@ class Batch(NamedTuple):
     image: Tensor
     location: Tensor
     regions: Tensor
-    """(B, h, w), of the pixels that are trained on. Likewise the truth."""
+    """(B, h, w), of the pixels that are trained on. Likewise the next two."""
     truth: Tensor
+    darkness: Tensor
+    """Above 0 where a pixel could be fluid: dark, and darker than its layer usually is."""
     bits: Tensor
     """(B, findings, 6)"""
     bags: Tensor
@@ -55,18 +58,10 @@ class Batches(Dataset[Sequence[Tensor]]):
         pairs = [_augmented(*self._prepared.bscan(case, at, self._with_truth), rng) for case, at, _ in chosen]
         height = _rounded(max(len(bscan.rows) for bscan, _ in pairs) + STEP - 1)
         width = _rounded(max(bscan.image.shape[1] for bscan, _ in pairs))
-        parts = []
-        for bscan, truth in pairs:
-            start = max(0, bscan.rows.start - int(rng.integers(STEP)))
-            band = bscan.band(range(start, start + height), self._prepared.cases.settings.grid.near_mm)
-            truth = np.pad(truth, ((0, height), (0, 0)))[start : start + height]
-            spare = width - truth.shape[1]
-            image, location = (np.pad(values, ((0, 0), (0, 0), (0, spare)), "edge") for values in band[:2])
-            regions, truth = (
-                np.pad(v, ((0, 0), (0, spare)), constant_values=c)[::STEP, ::STEP]
-                for v, c in ((band.regions, -1), (truth, 0))
-            )
-            parts.append((image, location, regions, truth))
+        near_mm = self._prepared.cases.settings.grid.near_mm
+        parts = [
+            _cut(*pair, max(0, pair[0].rows.start - int(rng.integers(STEP))), height, width, near_mm) for pair in pairs
+        ]
 
         said = [statements_on(number, case.report) for case, _, number in chosen]
         stated: list[Statement] = [s for s in dict.fromkeys(s for own in said for s in own) if s.finding is not None]
@@ -85,6 +80,23 @@ class Batches(Dataset[Sequence[Tensor]]):
             count = min(SCANS - 1, SCANS - len(chosen)) if anywhere else 1
             chosen += [(case, *known[int((part + rng.random()) * len(known) / count)]) for part in range(count)]
         return chosen
+
+
+def _cut(
+    bscan: BScan, truth: np.ndarray, start: int, height: int, width: int, near_mm: float
+) -> tuple[np.ndarray, ...]:
+    """The first five parts of a batch, for one B-scan."""
+    band, spare = bscan.band(range(start, start + height), near_mm), width - truth.shape[1]
+    darkness = np.minimum(_DARK, bscan.usual() - _DARKER) - bscan.smoothed
+
+    def sampled(values: np.ndarray, outside: int) -> np.ndarray:
+        return np.pad(values, ((0, height - len(values)), (0, spare)), constant_values=outside)[::STEP, ::STEP]
+
+    return (
+        *(np.pad(values, ((0, 0), (0, 0), (0, spare)), "edge") for values in (band.image, band.location)),
+        sampled(band.regions, -1),
+        *(sampled(values[start : start + height], 0) for values in (truth, darkness)),
+    )
 
 
 def _augmented(bscan: BScan, truth: np.ndarray, rng: np.random.Generator) -> tuple[BScan, np.ndarray]:

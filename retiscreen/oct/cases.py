@@ -33,7 +33,7 @@ class Case:
         """The volume, and each voxel's finding counted from 1 if it has masks."""
         try:
             volume = read_volume(files, self.source, self.details, spacing_um)
-            masks = self.masks and read_stack(files, self.masks).pixels
+            masks = read_stack(files, self.masks).pixels if self.masks else None
         except Unreadable as error:
             raise RetiscreenError(f"volume {self.source.name}: {error}") from None
         for statement in self.report:

@@ -66,14 +66,8 @@ def read_details(files: Files, location: str | None) -> dict[str, Details]:
     )
     table = table.drop_duplicates()
     refuse(location, table["key"].duplicated(), "disagrees with an earlier row for its volume")
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    return {
-        row["key"]: Details(
-            row["patient"],
-            row["split"],
-            tuple(row[name] for name in SPACINGS),
-            *(row[name] for name in _NUMBERS[3:]),
-            row["synthetic"],
-        )
-        for row in rows
-    }
+    details = {}
+    for row in table.astype(object).where(table.notna(), None).to_dict("records"):
+        key, spacing = row.pop("key"), tuple(map(row.pop, SPACINGS))
+        details[key] = Details(spacing=spacing, **{str(name): value for name, value in row.items()})
+    return details

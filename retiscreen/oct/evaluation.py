@@ -13,7 +13,7 @@ from retiscreen.evaluation.phrases import Figures
 from retiscreen.oct.cases import Case
 from retiscreen.oct.pictures import overlay
 from retiscreen.oct.predictor import Fluid, OctPredictor
-from retiscreen.oct.scan import BScan, to_bscans
+from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings
 
 THRESHOLD = "threshold"
@@ -53,7 +53,9 @@ class Tally:
         counted = retina | (truth > 0)
         for arm, mask in masks.items():
             self.confusions[arm].append(_confusion(truth[counted], mask[counted], classes))
-        brightness = np.where(retina, [_brightness(bscan, truth.shape) for bscan in bscans], np.inf)[counted]
+        brightness = np.where(retina, [cv2.resize(bscan.smoothed, truth.shape[:0:-1]) for bscan in bscans], np.inf)[
+            counted
+        ]
         self.confusions[THRESHOLD].append(
             np.stack([_confusion(truth[counted] > 0, brightness < level, 2) for level in _LEVELS])
         )
@@ -95,12 +97,8 @@ def _confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.nda
     return np.bincount(truth * np.uint8(classes) + predicted, minlength=classes**2).reshape(classes, classes)
 
 
-def _brightness(bscan: BScan, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(cv2.blur(bscan.image.astype(np.float32), (3, 3)), (shape[2], shape[1]))
-
-
 def _by_report(case: Case, numbers: np.ndarray, fluid: Fluid) -> list[tuple[bool, float, bool, str]]:
-    """For each finding, in each B-scan or volume that has a report: is it reported, how sure is the model, and did it mark any."""
+    """For each finding in each reported B-scan or volume: is it there, how sure is the model, and did it mark any."""
     rows = []
     for scope in dict.fromkeys(statement.bscan for statement in case.report):
         within = slice(None) if scope is None else numbers == scope

@@ -35,7 +35,13 @@ class Job:
         by_stem = {Input(source.name, "").unique_stem: (source, details) for source, details in volumes}
         job = f"{self.predictor.bundle.checksum} {self.spacing_um} {recipe}"
         stamps = {
-            stem: f"{job} {details} {source} {versions_of([Input('', place) for place in source.locations], self.files)}"
+            stem: " ".join(
+                [
+                    job,
+                    repr((source, details)),
+                    *versions_of([Input("", place) for place in source.locations], self.files),
+                ]
+            )
             for stem, (source, details) in by_stem.items()
         }
         columns = ["volume", "status", "reason", "bscans", *self._amounts(), *_PICTURES]

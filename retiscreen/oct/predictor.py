@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load
 
 from retiscreen.bundle import FORMAT, Bundle, Lineage, Record
-from retiscreen.device import keep_freed_memory
+from retiscreen.device import scoring_device
 from retiscreen.oct import arms
 from retiscreen.oct.reports import REGIONS
 from retiscreen.oct.scan import BScan, to_bscans
@@ -41,7 +41,7 @@ class Fluid:
     """(N,): whether a retina was found. If not, the B-scan's mask is empty."""
 
     def cubic_mm(self, volume: Volume) -> np.ndarray:
-        """(findings, regions). A B-scan stands for the slab halfway to each neighbour, and an outer one as far outwards."""
+        """(findings, regions). A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
         numbers, findings = volume.stack.numbers, self.peaks.shape[1]
         slabs = np.gradient(numbers.astype(float)) if len(numbers) > 1 else [1]
         total = np.zeros(findings * len(REGIONS))
@@ -53,11 +53,10 @@ class Fluid:
 class OctPredictor:
     def __init__(self, bundle: Bundle[OctDescription]) -> None:
         self.bundle, self.description = bundle, bundle.description
-        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self._device = scoring_device()
         self.network = arms.build(self.description.arm, len(self.description.findings))
         self.network.load_state_dict(load(bundle.weights))
         self.network.to(self._device).eval()
-        keep_freed_memory()
 
     @classmethod
     def load(cls, folder: Path | str) -> Self:

@@ -52,8 +52,8 @@ def read_reports(data: bytes, name: str, vocabulary: Vocabulary) -> dict[str, li
     bscans = as_numbers(table["bscan"], name)
     refuse(name, bscans % 1 > 0, "has a bscan that is not a whole number")
     findings: dict[str, int | None] = dict.fromkeys(map(plain, vocabulary.nothing))
-    for number, (finding, others) in enumerate(vocabulary.findings.items()):
-        findings |= dict.fromkeys(map(plain, [finding, *others]), number)
+    for index, (finding, others) in enumerate(vocabulary.findings.items()):
+        findings |= dict.fromkeys(map(plain, [finding, *others]), index)
     layers = {plain(term): quarters for term, quarters in vocabulary.layers.items()}
     zones = {plain(term): zone for zone, terms in enumerate((vocabulary.near, vocabulary.far)) for term in terms}
 

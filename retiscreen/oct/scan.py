@@ -47,6 +47,23 @@ class BScan:
     def rows(self) -> range:
         return range(int(self.surfaces[0].min()), min(len(self.image), int(self.surfaces[1].max()) + 2))
 
+    @property
+    def smoothed(self) -> np.ndarray:
+        return cv2.blur(self.image.astype(np.float32), (3, 3))
+
+    def usual(self) -> np.ndarray:
+        """(H, W): the median brightness of the retina at each pixel's height above the bottom surface.
+
+        It is infinite at heights that most of the retina does not reach.
+        """
+        top, bottom = self.surfaces.round().astype(int)
+        rows = bottom - np.arange((bottom - top).max() + 2)[:, None]
+        inside = rows >= top
+        flat = np.take_along_axis(self.smoothed, rows.clip(0, len(self.image) - 1), axis=0)
+        medians = np.sort(np.where(inside, flat, np.inf))[np.arange(len(rows)), inside.sum(1) // 2]
+        medians[inside.mean(1) < 0.6] = np.inf
+        return medians[(bottom - np.arange(len(self.image))[:, None]).clip(0, len(rows) - 1)]
+
     def band(self, rows: range, near_mm: float) -> Band:
         top, bottom = self.surfaces
         depth = (np.array(rows, np.float32)[:, None] + 0.5 - top) / np.maximum(bottom - top, 1e-3)
@@ -83,7 +100,7 @@ def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
 
 def _levelled(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """On the grid, with a first guess at the scale of brightness."""
-    image = np.nan_to_num(pixels.astype(np.float32))
+    image: np.ndarray = np.nan_to_num(pixels.astype(np.float32))
     # Devices pad a B-scan that they have straightened, and Heidelberg's pad it with white.
     saturated = cv2.morphologyEx(
         (image >= 0.96 * image.max()).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)

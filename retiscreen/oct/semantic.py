@@ -1,4 +1,4 @@
-"""The semantic target labels of Schlegl et al., section 2.1: for each finding, four layer bits and two distance bits."""
+"""The semantic target labels of Schlegl et al., section 2.1: for each finding, 4 layer bits and 2 distance bits."""
 
 from collections.abc import Iterable
 

@@ -53,7 +53,7 @@ def find_volumes(files: Files, root: str) -> list[Source]:
         if series:
             name = str(folder) if folder.name else PurePosixPath(root).stem or "volume"
             sources.append(Source(name, [entry.location for entry in series], is_series=True))
-        wholes = (entry for entry in entries if entry not in series)
+        wholes = sorted({*entries} - {*series})
         sources += [Source(str(PurePosixPath(entry.name).with_suffix("")), [entry.location]) for entry in wholes]
     if not sources:
         raise RetiscreenError(f"{root} holds no OCT volumes")
@@ -91,7 +91,7 @@ def read_volume(files: Files, source: Source, details: Details, spacing_um: list
     stack = read_stack(files, source)
     if details.bscans not in (None, len(stack.numbers)):
         raise Unreadable(f"it has {len(stack.numbers)} B-scans, and the table says {details.bscans:g}")
-    choices = zip(details.spacing, stack.first.spacing, spacing_um or [None] * 3, strict=True)
+    choices = zip(details.spacing, stack.first.spacing, spacing_um or [0] * 3, strict=True)
     between, depth, across = spacing = [next(filter(None, choice), 0) for choice in choices]
     if not all(spacing):
         missing = ", ".join(name for name, value in zip(SPACINGS, spacing, strict=True) if not value)

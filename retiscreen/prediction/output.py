@@ -1,7 +1,6 @@
 """A folder of predictions: predictions.csv, and a mask, heatmap and overlay for each gradable photograph."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -12,10 +11,10 @@ from retiscreen.data.files import Files
 from retiscreen.data.inputs import Input
 from retiscreen.data.journal import Row
 from retiscreen.fundus.geometry import field_of_view
-from retiscreen.parallel import in_order
 from retiscreen.prediction.folder import fill_folder
 from retiscreen.prediction.pictures import encoded, outlined
 from retiscreen.prediction.predictor import Finding, Prediction, Predictor
+from retiscreen.prediction.reader import an_image_a_core
 
 PICTURES = {"mask": ".png", "heatmap": ".png", "overlay": ".jpg"}
 _COLUMNS = ["image", "status", "reason", "probability", "referable", "lesion_fraction", *PICTURES]
@@ -30,15 +29,15 @@ def write_predictions(
     by_stem = {item.unique_stem: item for item in inputs}
 
     def work(stems: list[str]) -> Iterator[Row]:
-        todo = [by_stem[stem] for stem in stems]
-        return in_order(partial(_write, out), zip(todo, predictor.predict_each(todo, files), strict=True))
+        return an_image_a_core(
+            lambda item: _write(out, item, predictor.predict_one(files, item)), map(by_stem.__getitem__, stems)
+        )
 
     stamps = {item.unique_stem: f"{job} {version}" for item, version in zip(inputs, versions, strict=True)}
     return fill_folder(out, stamps, work, _COLUMNS, PICTURES)
 
 
-def _write(out: Path, scored: tuple[Input, Prediction]) -> Row:
-    item, prediction = scored
+def _write(out: Path, item: Input, prediction: Prediction) -> Row:
     paths = {kind: f"{kind}s/{item.unique_stem}{suffix}" for kind, suffix in PICTURES.items()}
     row = {"image": item.image, "status": prediction.status, "reason": prediction.reason}
     if (finding := prediction.finding) is None:

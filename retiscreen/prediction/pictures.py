@@ -29,4 +29,5 @@ def encoded(pixels: np.ndarray, suffix: str) -> bytes:
     """Grey or RGB pixels as a `.png` or `.jpg` file."""
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     jpeg = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
-    return cv2.imencode(suffix, ordered, jpeg if suffix == ".jpg" else ())[1].tobytes()
+    png = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
+    return cv2.imencode(suffix, ordered, jpeg if suffix == ".jpg" else png)[1].tobytes()

@@ -1,6 +1,6 @@
 """The one predictor behind evaluation, export and `predict`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +14,7 @@ from retiscreen.data.inputs import Input, find_inputs
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import Crop, crop_file
 from retiscreen.fundus.decode import Photograph
-from retiscreen.parallel import in_order
-from retiscreen.prediction.reader import Reader, Reading
+from retiscreen.prediction.reader import Reader, Reading, an_image_a_core
 
 
 @dataclass(frozen=True)
@@ -77,26 +76,20 @@ class Predictor:
     def predict(self, *inputs: str | Path, files: Files | None = None) -> Iterator[Prediction]:
         """A prediction for every file in these files and folders, as each is ready."""
         files = files or Files()
-        return self.predict_each(find_inputs(files, inputs), files)
-
-    def predict_each(self, inputs: Iterable[Input], files: Files) -> Iterator[Prediction]:
-        for cropped in in_order(partial(self._crop, files), inputs):
-            if isinstance(cropped, Prediction):
-                yield cropped
-                continue
-            image, crop, photograph = cropped
-            reading = self.reader.read(crop)
-            finding = Finding(*self.decide(reading), crop, photograph, reading.evidence, self.decisions.mask_level)
-            yield Prediction(image, "ok", finding=finding)
+        return an_image_a_core(partial(self.predict_one, files), find_inputs(files, inputs))
 
     def decide(self, reading: Reading) -> tuple[float, bool]:
         """The probability of referable disease, and whether to refer."""
         probability = float(self.decisions.calibration.probability(reading.logit))
         return probability, probability >= self.threshold
 
-    def _crop(self, files: Files, item: Input) -> tuple[str, Crop, Photograph] | Prediction:
+    def predict_one(self, files: Files, item: Input) -> Prediction:
         try:
             crop, photograph = crop_file(files.read(item.location), self.size)
         except Unreadable as error:
             return Prediction(item.image, "unreadable", str(error))
-        return Prediction(item.image, crop.status, crop.refusal) if crop.refusal else (item.image, crop, photograph)
+        if crop.refusal:
+            return Prediction(item.image, crop.status, crop.refusal)
+        reading = self.reader.read(crop)
+        finding = Finding(*self.decide(reading), crop, photograph, reading.evidence, self.decisions.mask_level)
+        return Prediction(item.image, "ok", finding=finding)

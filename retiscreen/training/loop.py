@@ -66,6 +66,9 @@ class Loop:
             if recipe.optimiser == "sgd"
             else torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
         )
+        spare = cores() // min(team.size, torch.cuda.device_count()) - 1 if self.device.type == "cuda" else 0
+        self.loaders = max(0, min(spare, _MOST_LOADERS))
+        """Processes that make batches. On a CPU they would only take cores from the arithmetic."""
         self.step = 0
         self.notes: list[dict[str, float]] = []
         """The caller's own record, which is saved with the rest."""
@@ -108,10 +111,14 @@ class Loop:
         return float(min(decay, (step + 1) / _WARM_UP_STEPS) if self.recipe.stabilise else decay)
 
     def _load(self, batches: Dataset[Batch], what: str) -> Iterator[Batch]:
-        steps, on_gpu = range(self.step, self.recipe.steps), self.device.type == "cuda"
-        workers = min(cores() // min(self._team.size, torch.cuda.device_count()) - 1, _MOST_LOADERS) if on_gpu else 0
+        steps = range(self.step, self.recipe.steps)
         loader = DataLoader(
-            batches, None, sampler=steps, num_workers=max(workers, 0), pin_memory=on_gpu, worker_init_fn=_leave_group
+            batches,
+            None,
+            sampler=steps,
+            num_workers=self.loaders,
+            pin_memory=bool(self.loaders),
+            worker_init_fn=_leave_group,
         )
         return track(loader, len(steps), what) if self._team.leads else iter(loader)
 

@@ -62,6 +62,7 @@ def test_the_manifests_pass_a_server_side_dry_run(kubectl):
 
 
 def test_the_job_that_prefects_worker_renders_passes_one_too(kubectl, tmp_path, monkeypatch):
+    from kubernetes_asyncio.client import ApiClient, Configuration
     from prefect.client.schemas import FlowRun
     from prefect.settings import temporary_settings
     from prefect_kubernetes.worker import KubernetesWorker, KubernetesWorkerJobConfiguration
@@ -72,12 +73,15 @@ def test_the_job_that_prefects_worker_renders_passes_one_too(kubectl, tmp_path, 
             monkeypatch.setenv(variable["name"], variable["value"])
     template = json.loads((INFRA / "kubernetes/gpu-job.json").read_text())
 
+    flags = dict(flag.split("=", 1) for flag in kubectl("get", "--raw=/readyz").args[1:] if "=" in flag)
+
     async def render():
+        connection = Configuration(flags["--server"], {"BearerToken": f"Bearer {flags['--token']}"})
+        connection.ssl_ca_cert = flags["--certificate-authority"]
         job = await KubernetesWorkerJobConfiguration.from_template_and_values(template, {"gpus": 2})
         job.prepare_for_flow_run(FlowRun(flow_id=uuid.uuid4(), name="weekly"))
-        await KubernetesWorker("retiscreen-gpu")._replace_api_auth_string_with_secret(
-            job, None, "retiscreen", "PREFECT_API_AUTH_STRING"
-        )
+        async with ApiClient(connection) as client:
+            await KubernetesWorker("retiscreen-gpu")._create_job(job, client)
         return job.job_manifest
 
     with temporary_settings({"PREFECT_API_URL": "http://127.0.0.1:9/api", "PREFECT_API_AUTH_STRING": "user:hunter2"}):

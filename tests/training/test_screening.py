@@ -7,7 +7,7 @@ from retiscreen.bundle import Bundle
 from retiscreen.data.files import Files
 from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.finish import finish_bundle
-from retiscreen.prediction.predictor import Predictor
+from retiscreen.prediction.reader import Reader
 from retiscreen.settings import CalibrateSettings
 from retiscreen.training.batches import GradedBatches
 from retiscreen.training.screening import train_model
@@ -57,9 +57,7 @@ def test_a_gpu_profile_without_a_gpu_stops(small_crops, tmp_path):
 @cuda
 @pytest.mark.parametrize("model", [{}, {"maps": "paper"}, {"arm": "plain"}, {"arm": "patch_mil"}], ids=str)
 def test_cuda_trains_a_model_that_scores_as_on_the_cpu(small_crops, tmp_path, model):
-    reader = Predictor(trained(small_crops, small_training(model, device="cuda", precision="auto"), tmp_path)).reader
+    bundle = trained(small_crops, small_training(model, device="cuda", precision="auto"), tmp_path)
     crop = small_crops.crop(small_crops.rows.iloc[0])
-    on_gpu = reader.read(crop).logit
-    reader.device = torch.device("cpu")
-    reader.screener.cpu()
-    assert on_gpu == pytest.approx(reader.read(crop).logit, abs=0.02)
+    on_gpu, on_cpu = (Reader(bundle, torch.device(name)).read(crop).logit for name in ("cuda", "cpu"))
+    assert on_gpu == pytest.approx(on_cpu, abs=0.02)

@@ -1,0 +1,136 @@
+import io
+import json
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageSequence
+from sklearn.metrics import balanced_accuracy_score, f1_score
+
+from components.oct_prepare import oct_prepare
+from components.workspace import Workspace
+from retiscreen.data.files import Files
+from retiscreen.errors import RetiscreenError
+from retiscreen.oct.batches import Batches
+from retiscreen.oct.evaluation import voxel_figures
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.settings import TrainSettings
+from retiscreen.oct.synthetic import write_set
+from retiscreen.oct.training import train_arm
+from tests.support import invoke, retiscreen, run
+
+
+def pages(path):
+    return np.stack([np.array(page) for page in ImageSequence.Iterator(Image.open(path))])
+
+
+@pytest.fixture(scope="module")
+def oct_demo(tmp_path_factory):
+    retiscreen("oct", "demo", "--dir", folder := tmp_path_factory.mktemp("oct") / "a workspace")
+    return folder
+
+
+@pytest.fixture
+def small(tmp_path):
+    write_set(tmp_path / "set", 4)
+    table = pd.read_csv(tmp_path / "set/volumes.csv").assign(split=["train"] * 3 + ["test"])
+    table.to_csv(tmp_path / "set/volumes.csv", index=False)
+    places = {"volumes": "volumes", "masks": "masks", "reports": "reports.csv", "table": "volumes.csv"}
+    invoke(
+        "oct",
+        "init",
+        tmp_path / "ws",
+        *(part for key, name in places.items() for part in (f"--{key}", tmp_path / "set" / name)),
+    )
+    return Workspace.open(tmp_path / "ws")
+
+
+def test_the_demo_ranks_the_arms_and_its_exported_masks_give_its_figures(oct_demo):
+    metrics = json.loads((oct_demo / "reports/metrics.json").read_text())
+    assert metrics["naive"]["dice"] < metrics["semantic"]["dice"] <= metrics["region_mil"]["dice"]
+    assert metrics["supervised"]["dice"] > 0.85
+    table = pd.read_csv(oct_demo / "masks/predictions.csv")
+    masks = np.stack([pages(oct_demo / "masks" / path) for path in table["mask"]])
+    truth = np.stack([pages(oct_demo / f"synthetic/masks/{name}.tif") for name in table["volume"]])
+    dice = f1_score(truth.ravel(), masks.ravel(), labels=[1, 2], average="macro")
+    assert metrics["region_mil"]["dice"] == pytest.approx(dice, abs=1e-6)
+    assert table["cyst_mm3"].tolist() == pytest.approx((masks == 1).sum((1, 2, 3)) * 0.4 * 0.008 * 0.02, abs=1e-6)
+    assert table.filter(regex="^cyst_layer").sum(axis=1).tolist() == pytest.approx(table["cyst_mm3"], abs=1e-5)
+    assert "trained on synthetic" in (oct_demo / "reports/report.html").read_text()
+    assert re.findall(r"Running stage '(\w+)'", run("dvc", "repro", cwd=oct_demo).stdout) == ["fingerprint"]
+
+
+def test_predict_gives_every_volume_a_row_in_s3_and_a_finer_scan_the_same_fluid(oct_demo, s3, bucket, tmp_path):
+    known = pd.read_csv(oct_demo / "masks/predictions.csv").iloc[1]
+    source = shutil.copy(oct_demo / f"synthetic/volumes/{known['volume']}.tif", tmp_path / "=same.tif")
+    (tmp_path / "cut.tif").write_bytes(source.read_bytes()[:100_000])
+    for name, stack in (("finer", pages(source).repeat(2, 1).repeat(2, 2)), ("dark", 0 * pages(source))):
+        (tmp_path / name).mkdir()
+        for at, page in enumerate(stack):
+            Image.fromarray(page).save(tmp_path / name / f"{2 * at}.png")
+    (tmp_path / "table.csv").write_text("volume,between_um,depth_um,across_um\nfiner,200,4,10\n")
+    options = ["--model", oct_demo / "model", "--table", tmp_path / "table.csv", "--spacing", 400, 8, 20]
+    invoke("oct", "predict", tmp_path, *options, "--out", f"s3://{bucket}/out")
+
+    def fetched(name):
+        return io.BytesIO(s3.get_object(Bucket=bucket, Key=f"out/{name}")["Body"].read())
+
+    table = pd.read_csv(fetched("predictions.csv"), index_col="volume")
+    assert table["status"].to_dict() == {"'=same": "ok", "cut": "unreadable", "dark": "ungradable", "finer": "ok"}
+    assert table["cyst_mm3"].isna().tolist() == [False, True, True, False]
+    assert table["cyst_mm3"]["'=same"] == known["cyst_mm3"] > 0
+    assert table["cyst_mm3"]["finer"] == pytest.approx(known["cyst_mm3"], rel=0.05)
+    assert pages(fetched(table["mask"]["finer"])).shape == (6, 320, 512)
+
+
+def test_the_two_pipelines_refuse_each_others_models_and_workspaces(oct_demo, tmp_path):
+    with pytest.raises(RetiscreenError, match="is a model for OCT"):
+        invoke("predict", oct_demo / "synthetic", "--model", oct_demo / "model", "--out", tmp_path)
+    with pytest.raises(RetiscreenError, match="is a workspace for OCT"):
+        invoke("run", "--workspace", oct_demo)
+
+
+def test_weak_arms_see_no_mask_and_no_volume_without_a_report(small, tmp_path):
+    reports = pd.read_csv(path := tmp_path / "set/reports.csv")
+    reports[reports["volume"] != "synthetic00"].to_csv(path, index=False)
+    prepared = Prepared.open(oct_prepare.run_alone(small).folder)
+    batches = Batches(prepared, 0, with_truth=False)
+    assert all(batches[step].bits.flatten(1).any(1).all() for step in range(20))
+
+    cases = replace(prepared.cases, cases=[replace(case, masks=None) for case in prepared.cases.cases[1:]])
+    without = Prepared.make(tmp_path / "without", cases, Files())
+    weights = [
+        train_arm(one, "region_mil", TrainSettings(steps=3), "", tmp_path / "c").weights for one in (prepared, without)
+    ]
+    assert weights[0] == weights[1]
+    with pytest.raises(RetiscreenError, match="no training volume has masks"):
+        Batches(without, 0, with_truth=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("reports.csv", "volume,finding\nsynthetic0,cyst", "lacks: synthetic0"),
+        ("reports.csv", "volume,bscan,finding\nsynthetic00,0,cyst\nsynthetic03,,none", "row 2 .* numbered from 1 to 6"),
+        ("volumes.csv", "volume,patient,split\nsynthetic00,p,train\nsynthetic01,p,test", "more than one split: p"),
+        (
+            "volumes.csv",
+            "volume,split\nsynthetic00,train\nsynthetic01,test",
+            "synthetic00: its voxel spacing is missing",
+        ),
+    ],
+)
+def test_tables_that_do_not_fit_the_volumes_stop_the_first_stage(small, tmp_path, name, text, message):
+    (tmp_path / "set" / name).write_text(text)
+    with pytest.raises(RetiscreenError, match=message):
+        oct_prepare.run_alone(small)
+
+
+def test_voxel_figures_are_scikit_learns():
+    truth, predicted = np.random.default_rng(0).choice(3, (2, 500), p=[0.7, 0.2, 0.1])
+    figures = voxel_figures(pd.crosstab(truth, predicted).to_numpy()[None]).iloc[0]
+    assert figures["accuracy"] == pytest.approx(balanced_accuracy_score(truth, predicted))
+    assert figures["dice"] == pytest.approx(f1_score(truth, predicted, labels=[1, 2], average="macro"))

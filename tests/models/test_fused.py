@@ -1,0 +1,47 @@
+import pytest
+import torch
+from torch import nn
+
+from retiscreen.models.fused import fused
+from retiscreen.models.screener import Screener
+from retiscreen.settings import ModelSettings
+from retiscreen.training.batches import stacked
+from tests.support import SMALL_BACKBONE
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"backbone": SMALL_BACKBONE},
+        {"backbone": SMALL_BACKBONE, "arm": "patch_mil"},
+        {"backbone": "resnet18"},
+        {"backbone": "efficientnet_lite0", "arm": "plain"},
+        {"backbone": "resnet38", "map_stride": 8, "maps": "paper"},
+    ],
+    ids=str,
+)
+@torch.no_grad()
+def test_the_fused_copy_gives_what_the_network_does(small_crops, model):
+    torch.manual_seed(0)
+    screener = Screener(ModelSettings(**model))
+    crops = stacked([small_crops.crop(row).pixels() for row in small_crops.rows.head(4).itertuples()])
+    for norm in (module for module in screener.modules() if isinstance(module, nn.BatchNorm2d)):
+        norm.momentum = 0.9
+        norm.weight.uniform_(0.5, 1)
+        norm.bias.normal_(0, 0.2)
+    screener(crops)
+    fast = fused(screener.eval(), crops[:1])
+    before, after = (sum(isinstance(m, nn.BatchNorm2d) for m in network.modules()) for network in (screener, fast))
+    assert after < before / 2
+    for plain, quick in zip(screener(crops[1:2]), fast(crops[1:2]), strict=True):
+        torch.testing.assert_close(quick, plain, atol=1e-4, rtol=1e-3)
+
+
+def test_a_convolution_that_is_also_read_by_a_shortcut_is_left_alone():
+    class Shortcut(nn.Sequential):
+        def forward(self, x):
+            return (y := self[0](x)) + self[1](y)
+
+    network, x = Shortcut(nn.Conv2d(2, 2, 1), nn.BatchNorm2d(2)).eval(), torch.randn(1, 2, 4, 4)
+    network[1].running_mean.fill_(3)
+    torch.testing.assert_close(fused(network, x)(x), network(x))
