@@ -10,11 +10,12 @@ from components.publish import export_set
 from components.s3 import S3
 from components.shelf import Shelf
 from components.storage import Storage
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.oct.details import Details, key_of, read_details
 from retiscreen.oct.output import Job
 from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.volumes import check_names, find_volumes
+from retiscreen.progress import log
 
 
 def predict_volumes(
@@ -25,6 +26,8 @@ def predict_volumes(
         raise RetiscreenError(f"{out} lies in {inside}, where its masks would be taken for volumes")
     check_names(sources := [source for root in roots for source in find_volumes(storage, root)])
     details, recipe = read_details(storage, table), code_hash("retiscreen.oct.output")
+    if table and (unlisted := [source.name for source in sources if key_of(source.name) not in details]):
+        log.warning("%s has no row for %s", table, some_of(unlisted))
     volumes = [(source, details.get(key_of(source.name), Details())) for source in sources]
     if not out.startswith(S3):
         return Job(predictor, storage, spacing_um, Path(shelf.url)).write(volumes, recipe)

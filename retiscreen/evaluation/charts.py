@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from retiscreen.evaluation.curves import AXES
-from retiscreen.evaluation.phrases import Figures
+from retiscreen.evaluation.phrases import SPLIT_NAMES, Figures
 
 _COLOURS = {"val": "#c9822b", "test": "#14618c"}
-_NAMES = {"val": "Validation", "test": "Test"}
 _LABELS = {
     "roc": ("ROC", "1 \N{MINUS SIGN} specificity", "Sensitivity"),
     "precision_recall": ("Precision and recall", "Sensitivity", "Positive predictive value"),
@@ -38,7 +37,7 @@ def charts(plots: dict[str, pd.DataFrame], metrics: Figures, training: pd.DataFr
                     points[y],
                     "o-" if name == "calibration" else "-",
                     color=_COLOURS[split],
-                    label=_NAMES[split],
+                    label=SPLIT_NAMES[split],
                     markersize=4,
                 )
                 if name == "roc":

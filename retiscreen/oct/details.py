@@ -58,6 +58,7 @@ def read_details(files: Files, location: str | None) -> dict[str, Details]:
     if location is None:
         return {}
     cells = read_sheet(table_bytes(files, location), location, _NAMES, needed=("volume",))
+    refuse(location, cells["fovea_column"].str.fullmatch(r"\d[.,]\d{3}"), "has a thousands separator in fovea_column")
     table = pd.DataFrame({column: as_numbers(cells[column], location) for column in _NUMBERS}).assign(
         synthetic=cells["synthetic"] == "yes",
         key=cells["volume"].map(key_of),

@@ -97,9 +97,9 @@ def read_volume(files: Files, source: Source, details: Details, spacing_um: list
         missing = ", ".join(name for name, value in zip(SPACINGS, spacing, strict=True) if not value)
         raise Unreadable(f"its voxel spacing is missing: give {missing} in the volume table, or a default spacing")
     (first, last), (height, width) = stack.numbers[[0, -1]], stack.pixels.shape[1:]
-    if not (500 <= height * depth <= 10_000 and 1000 <= width * across <= 30_000):
+    if not (500 <= height * depth <= 10_000 and 1000 <= width * across <= 30_000 and between >= 3):
         size = f"{width * across / 1000:.3g} mm wide and {height * depth / 1000:.3g} mm deep"
-        raise Unreadable(f"by its spacing a B-scan is {size}, which no retina scan is: spacings are in microns")
+        raise Unreadable(f"by its spacing, B-scans are {size}, and {between:g} microns apart: spacings are in microns")
     bscan = (first + last) / 2 if details.fovea_bscan is None else details.fovea_bscan
     column = (width - 1) / 2 if details.fovea_column is None else details.fovea_column
     return Volume(stack, (between, depth, across), (float(bscan), column))

@@ -121,8 +121,9 @@ def test_other_faults_are_named(tmp_path):
     as_folder(tmp_path)
     with pytest.raises(Unreadable, match="spacing is missing: give between_um, across_um"):
         read(tmp_path, Details(spacing=(None, 8, None)), None)
-    with pytest.raises(Unreadable, match="spacings are in microns"):
-        read(tmp_path, Details(spacing=(0.4, 0.008, 0.02)))
+    for spacing in ((400, 0.008, 0.02), (1.2, 8, 20)):  # the second was written 1,200
+        with pytest.raises(Unreadable, match="spacings are in microns"):
+            read(tmp_path, Details(spacing=spacing))
     with pytest.raises(Unreadable, match="has 6 B-scans, and the table says 7"):
         read(tmp_path, Details(bscans=7))
     Image.fromarray(PIXELS[0, :100]).save(tmp_path / "eye7_b7.png")
