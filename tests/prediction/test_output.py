@@ -64,13 +64,13 @@ def test_an_interrupted_job_goes_on_and_a_changed_file_is_scored_again(demo, tmp
         return read(self, crop)
 
     monkeypatch.setattr(Reader, "read", interrupted)
-    monkeypatch.setattr("retiscreen.parallel.cores", lambda: 1)
+    monkeypatch.setattr("retiscreen.prediction.reader._MOST_THREADS", 1)
     invoke("predict", folder, "--model", demo / "model", "--out", tmp_path / "out")
     assert not (tmp_path / "out/predictions.csv").exists()
     calls.clear()
     write({"again": b"", "in/00.png": saved(fundus(0, 3))}, tmp_path)
     table = predict(demo, tmp_path / "out", folder)
-    assert len(calls) == 4
+    assert len(calls) == 2
     assert table["referable"][0]
     assert table.equals(predict(demo, tmp_path / "undisturbed", folder))
 

@@ -1,4 +1,4 @@
-"""A format 1 bundle must open and score the same in every later release."""
+"""What a release has stored must open, and score the same, in every later one."""
 
 import hashlib
 import json
@@ -9,12 +9,17 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
+from components.shelf import Shelf
+from components.store import Store
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
+from retiscreen.oct.formats import Pages
+from retiscreen.oct.predictor import OctPredictor
+from retiscreen.oct.volumes import Stack, Volume
 from retiscreen.prediction.predictor import Predictor
 from tests.support import saved
 
-STORED = Path(__file__).with_name("format_1.json")
+STORED, STORED_OCT = (Path(__file__).with_name(name) for name in ("format_1.json", "format_1_oct.json"))
 
 
 def tensor(name, shape):
@@ -25,8 +30,8 @@ def tensor(name, shape):
     return np.asarray(0.1 * values + name.endswith(("weight", "running_var")), np.float32)
 
 
-def reading(folder):
-    stored = json.loads(STORED.read_text())
+def restore(path, folder):
+    stored = json.loads(path.read_text())
     record, weights = (
         stored["description"],
         save({name: tensor(name, shape) for name, shape in stored["shapes"].items()}),
@@ -34,6 +39,10 @@ def reading(folder):
     checksum = hashlib.sha256(weights + json.dumps(record, sort_keys=True).encode()).hexdigest()
     (folder / "model.safetensors").write_bytes(weights)
     (folder / "model.json").write_text(json.dumps(record | {"checksum": checksum}))
+
+
+def reading(folder):
+    restore(STORED, folder)
     pixels = np.random.RandomState(0).randint(60, 200, (192, 192, 3)).astype(np.uint8)
     found = Predictor.load(folder).reader.read(Crop(saved(pixels), Geometry(192, 192, 96, 96, 96, 96, 0, 0, 192, 192)))
     return [found.logit, float(found.evidence.mean()), float(found.maps["Refined CAM"].mean())]
@@ -41,3 +50,25 @@ def reading(folder):
 
 def test_a_format_1_bundle_scores_as_it_did_when_it_was_stored(tmp_path):
     assert reading(tmp_path) == pytest.approx(json.loads(STORED.read_text())["reading"], rel=1e-3)
+
+
+def oct_reading(folder):
+    restore(STORED_OCT, folder)
+    layers = np.repeat([20, 160, 60, 200, 40], [30, 15, 20, 8, 27])[:, None]
+    pixels = (layers + np.random.RandomState(0).randint(0, 20, (2, 100, 128))).astype(np.uint8)
+    volume = Volume(Stack(pixels, np.array([1, 2]), Pages([])), (100, 8, 20), (1, 10))
+    fluid = OctPredictor.load(folder).predict(volume)
+    return [*fluid.peaks.ravel().tolist(), *fluid.cubic_mm(volume).sum(1).tolist()]
+
+
+def test_a_format_1_oct_bundle_does_too(tmp_path):
+    assert oct_reading(tmp_path) == pytest.approx(json.loads(STORED_OCT.read_text())["reading"], rel=1e-3)
+
+
+def test_a_format_1_store_opens(tmp_path):
+    move = {"version": "a", "action": "promoted", "time": "2027-01-02T00:00:00+00:00"}
+    reference = {"auroc": 0.9, "images": 2, "not_graded": 0, "probabilities": [0.1, 0.8]}
+    shelf = Shelf.at(str(tmp_path))
+    shelf.put("champion.json", json.dumps({"format": 1, "champion": "a", "withdrawn": [], "history": [move]}).encode())
+    shelf.put("versions/a/validation.json", json.dumps(reference).encode())
+    assert Store(shelf).reference(Store(shelf).champion()).auroc == 0.9
