@@ -1,9 +1,12 @@
 """A workspace as DVC sees it."""
 
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from typing import Any
+
+from filelock import FileLock
 
 from components.workspace import Workspace, quieten_dvc
 from retiscreen.data.atomic import replacing
@@ -16,8 +19,7 @@ def repository(workspace: Workspace) -> Iterator[Any]:
     from dvc.repo import Repo
 
     quieten_dvc()
-    if (spare := workspace.scratch / "dvc.lock").exists():
-        spare.replace(workspace.root / "dvc.lock")
+    _mend(workspace)
     try:
         with chdir(workspace.root), Repo() as repo:
             yield repo
@@ -25,8 +27,20 @@ def repository(workspace: Workspace) -> Iterator[Any]:
         raise RetiscreenError(f"DVC: {' '.join(str(error).split())}") from error
 
 
+def _mend(workspace: Workspace) -> None:
+    """DVC rewrites two files in place, so a kill or a full disk can leave either cut."""
+    if (spare := workspace.scratch / "dvc.lock").exists():
+        spare.replace(workspace.root / "dvc.lock")
+    if (in_use := workspace.root / ".dvc/tmp/rwlock").exists():
+        with FileLock(in_use.with_suffix(".lock")):
+            try:
+                json.loads(in_use.read_bytes())
+            except ValueError:
+                in_use.unlink()
+
+
 def record(workspace: Workspace, stage: str) -> None:
-    """DVC rewrites dvc.lock in place, so a spare is kept meanwhile, against a kill or a full disk."""
+    """A spare of dvc.lock is kept meanwhile."""
     lock, spare = workspace.root / "dvc.lock", workspace.scratch / "dvc.lock"
     with repository(workspace) as repo:
         if lock.exists():

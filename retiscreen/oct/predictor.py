@@ -17,6 +17,8 @@ from retiscreen.oct.scan import BScan, to_bscans
 from retiscreen.oct.settings import Arm, Grid
 from retiscreen.oct.volumes import Volume
 
+_SMALLEST_UM2, _SURE = 4000, 0.7
+
 
 class OctDescription(Record):
     format: int = FORMAT
@@ -50,6 +52,14 @@ class Fluid:
         return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
 
 
+def without_specks(probabilities: np.ndarray, grid: Grid) -> np.ndarray:
+    """A patch over a half stays if it is large enough, and somewhere sure. Speckle and shadows leave the other kind."""
+    count, patches, stats, _ = cv2.connectedComponentsWithStats((probabilities > 0.5).view(np.uint8))
+    large = stats[:, cv2.CC_STAT_AREA] * grid.depth_um * grid.across_um >= _SMALLEST_UM2
+    kept = large & np.isin(range(count), patches[probabilities > _SURE])
+    return np.where(kept[patches] | (patches == 0), probabilities, 0)
+
+
 class OctPredictor:
     def __init__(self, bundle: Bundle[OctDescription]) -> None:
         self.bundle, self.description = bundle, bundle.description
@@ -70,12 +80,12 @@ class OctPredictor:
         for at, bscan in enumerate(bscans):
             values, own = self._score(bscan)
             regions[at] = cv2.resize(own, shape[:0:-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            peaks.append(values.max((1, 2)))
             best = np.full(shape[1:], 0.5, np.float32)
             for finding, plane in enumerate(values, 1):
-                enlarged = cv2.resize(plane, shape[:0:-1])
+                enlarged = cv2.resize(without_specks(plane, self.description.grid), shape[:0:-1])
                 masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
                 np.maximum(best, enlarged, out=best)
-            peaks.append(values.max((1, 2)))
         return Fluid(masks, regions, np.array(peaks), np.array([bscan.gradable for bscan in bscans]))
 
     @torch.inference_mode()

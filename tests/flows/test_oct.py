@@ -51,6 +51,7 @@ def small(tmp_path):
 def test_the_demo_ranks_the_arms_and_its_exported_masks_give_its_figures(oct_demo):
     metrics = json.loads((oct_demo / "reports/metrics.json").read_text())
     assert metrics["naive"]["dice"] < metrics["semantic"]["dice"] <= metrics["region_mil"]["dice"]
+    assert metrics["region_mil"]["by_report"]["specificity"] >= 0.75
     assert metrics["supervised"]["dice"] > 0.85
     table = pd.read_csv(oct_demo / "masks/predictions.csv")
     masks = np.stack([pages(oct_demo / "masks" / path) for path in table["mask"]])

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from components.params import read_params
+from components.repository import repository
 from components.share import BRANCH, can_share, share
 from components.workspace import TEMPLATE, Workspace
 from flows.arms import compare_arms
@@ -145,6 +146,14 @@ def test_a_replaced_photograph_is_noticed_and_a_stopped_stage_is_not_recorded(wo
     stale = json.loads(run("dvc", "status", "--json", cwd=workspace.root).stdout)
     assert "train" in stale
     assert "preprocess" not in stale
+
+
+def test_files_that_dvc_left_cut_cost_no_stage(workspace):
+    (workspace.root / "dvc.lock").rename(workspace.scratch / "dvc.lock")
+    for name in ("dvc.lock", ".dvc/tmp/rwlock"):
+        (workspace.root / name).write_text("{")
+    with repository(workspace) as repo:
+        assert sorted(repo.status()) == sorted(LOOKING)
 
 
 def test_a_failure_inside_the_flow_is_one_last_line(workspace):

@@ -6,9 +6,10 @@ from benchmarks.oct_dense import patch_by_patch
 from retiscreen.oct import arms
 from retiscreen.oct.batches import Batch
 from retiscreen.oct.network import MultiScaleCnn
+from retiscreen.oct.predictor import without_specks
 from retiscreen.oct.reports import REGIONS, read_reports
 from retiscreen.oct.semantic import decode, encode
-from retiscreen.oct.settings import Vocabulary
+from retiscreen.oct.settings import Grid, Vocabulary
 
 
 def test_figure_2_encodes_and_decodes():
@@ -42,3 +43,9 @@ def test_region_mil_raises_dark_pixels_of_the_described_region_and_lowers_all_el
     batch = Batch(None, None, regions, None, darkness, None, bags)
     sum(arms.objective("region_mil", lambda *_: logits, *batch).values()).backward()
     assert np.array_equal(logits.grad[:, 0] < 0, (regions == 3) & (darkness > 0))
+
+
+def test_only_a_patch_that_is_both_large_and_somewhere_sure_stays():
+    values = np.full((5, 20), 0.1, np.float32)
+    values[:, :5], values[:, 7:12], values[:4, 14:19], values[0, 0] = 0.6, 0.6, 0.9, 0.8  # 25 pixels are 4,000 µm²
+    assert np.flatnonzero((without_specks(values, Grid()) > 0.5).any(0)).tolist() == [0, 1, 2, 3, 4]
