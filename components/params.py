@@ -33,6 +33,7 @@ def read_params(path: Path) -> CommentedMap:
 def to_yaml(values: CommentedMap) -> str:
     yaml, text = YAML(), io.StringIO()
     yaml.width = 4096
+    yaml.indent(sequence=4, offset=2)
     yaml.dump(values, text)
     return text.getvalue()
 
@@ -93,6 +94,8 @@ def _documented(section: BaseModel) -> CommentedMap:
     values = CommentedMap()
     for name, value in section:
         values[name] = _documented(value) if isinstance(value, BaseModel) else value
+        if isinstance(value, float) and value.is_integer():
+            values[name] = int(value)
         if isinstance(value, list):
             values[name] = _in_one_line(value)
         if isinstance(value, dict):

@@ -29,7 +29,8 @@ Arm = Literal["plain", "patch_mil", "seam_mil"]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    # Defaults are validated so that a value is stamped alike whether or not params.yaml states it.
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, validate_default=True)
 
 
 class DownloadSettings(Section):

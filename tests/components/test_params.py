@@ -21,6 +21,10 @@ def test_the_checkouts_params_are_valid_and_complete():
     assert checked(values, Settings).model_dump() == values
 
 
+def test_a_default_is_stamped_as_the_same_value_written_out():
+    assert checked(YAML().load(from_profile("default", {})), Settings).model_dump_json() == Settings().model_dump_json()
+
+
 def test_the_paper_profile_is_the_papers_recipe():
     settings = checked(YAML().load(from_profile("paper", {})), Settings)
     recipe = {

@@ -43,3 +43,12 @@ def test_a_set_with_one_class_still_gets_a_report(demo, small_set, tmp_path):
     (tmp_path / "labels.csv").write_text(f"image,grade\n{small_set}/images/synthetic0_left.jpg,0\n")
     invoke("evaluate", "--model", demo / "model", "--labels", tmp_path / "labels.csv", "--out", tmp_path / "e")
     assert "Sensitivity cannot be measured" in (tmp_path / "e/report.html").read_text()
+
+
+def test_on_the_official_split_the_report_sets_the_model_beside_the_paper(demo, small_set, tmp_path, monkeypatch):
+    monkeypatch.setattr("retiscreen.evaluation.report.is_official", lambda _: True)
+    invoke("evaluate", "--model", demo / "model", "--labels", small_set / "labels.csv", "--out", tmp_path)
+    own = json.loads((tmp_path / "metrics.json").read_text())["test"]["at_half"]["f1"]
+    table = (tmp_path / "report.html").read_text().partition("Table 1")[2].partition("</table>")[0]
+    assert "<td>Test</td><td>0.936</td><td>0.823</td><td>0.958</td>" in table
+    assert f"<b>{own:.3f}</b>" in table
