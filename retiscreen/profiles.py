@@ -22,7 +22,7 @@ PROFILES: dict[str, dict[str, Any]] = {
     "cpu": {
         "model": {"backbone": "tf_mobilenetv3_large_minimal_100.in1k"},
         "device": "cpu",
-        "epochs": 8,
+        "epochs": 12,
         "batch_size": 8,
         "learning_rate": 0.0005,
         "outliner_steps": 1600,

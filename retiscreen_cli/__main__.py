@@ -1,5 +1,7 @@
 """Entry point: a job that cannot be done ends with one line and a non-zero status."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -9,6 +11,9 @@ from retiscreen_cli.main import app
 
 
 def main() -> None:
+    # Importing torch makes many objects that live to the end, and walking them costs a second of every command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         with logging_to(logging.StreamHandler()):
             app(prog_name="retiscreen")
