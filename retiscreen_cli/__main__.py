@@ -1,6 +1,5 @@
 """Entry point: a job that cannot be done ends with one line and a non-zero status."""
 
-import atexit
 import gc
 import logging
 import sys
@@ -11,9 +10,8 @@ from retiscreen_cli.main import app
 
 
 def main() -> None:
-    # Importing torch makes many objects that live to the end, and walking them costs a second of every command.
+    # Importing torch makes many objects that live to the end, and walking them slows the start of every command.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     try:
         with logging_to(logging.StreamHandler()):
             app(prog_name="retiscreen")
