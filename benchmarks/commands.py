@@ -36,6 +36,8 @@ def main(workspace: Path, photographs: Path, counts: tuple[int, int, int] = (1, 
 
     backbone = Bundle.load(model := workspace / "model").description.architecture.backbone
     sources = [Path(item.location).resolve() for item in find_inputs(Files(), [photographs])]
+    with TemporaryDirectory() as scratch:  # so that the first count does not pay for a cold disk
+        timed("retiscreen", "predict", sources[0], "--model", model, "--out", scratch)
     for count in counts:
         with TemporaryDirectory() as scratch:
             (folder := Path(scratch, "in")).mkdir()
