@@ -29,9 +29,10 @@ lint: install
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# Tools that benchmarks compare against. They are kept out of the project's own environment.
+# Tools that benchmarks compare against. They stay apart: fundusprep finds no disc under OpenCV 5.
 peers: install
-	$(UV) pip install --quiet --target .tools/peers --no-deps retinalysis-fundusprep grad-cam ttach
+	$(UV) pip install --quiet --compile-bytecode --target .tools/peers retinalysis-fundusprep
+	$(UV) pip install --quiet --compile-bytecode --target .tools/peers --no-deps grad-cam ttach
 
 # WORKSPACE is one of the cpu profile that has been run.
 bench: peers

@@ -57,7 +57,7 @@ def without_specks(probabilities: np.ndarray, grid: Grid) -> np.ndarray:
     count, patches, stats, _ = cv2.connectedComponentsWithStats((probabilities > 0.5).view(np.uint8))
     large = stats[:, cv2.CC_STAT_AREA] * grid.depth_um * grid.across_um >= _SMALLEST_UM2
     kept = large & np.isin(range(count), patches[probabilities > _SURE])
-    return np.where(kept[patches] | (patches == 0), probabilities, 0)
+    return np.where(kept.take(patches.astype(int)) | (patches == 0), probabilities, 0)
 
 
 class OctPredictor:
