@@ -4,8 +4,9 @@ import json
 import os
 import signal
 import subprocess
-from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from components.params import read_params
 from components.workspace import Workspace
@@ -15,7 +16,7 @@ from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
 
 POOL, GPU_POOL = "retiscreen", "retiscreen-gpu"
-_SECONDS_TO_STOP = 40  # Prefect gives a run 30
+_SECONDS_TO_SAVE = 50
 
 
 def serve(workspace: Workspace, port: int, gpu_pool: bool, job_template: Path | None) -> None:
@@ -37,9 +38,9 @@ def serve(workspace: Workspace, port: int, gpu_pool: bool, job_template: Path | 
         try:
             raise RetiscreenError(f"the worker stopped with status {worker.wait()}")
         except KeyboardInterrupt:
+            runs = [run for program in psutil.Process(worker.pid).children() for run in program.children()]
             worker.terminate()
-            with suppress(subprocess.TimeoutExpired):
-                worker.wait(_SECONDS_TO_STOP)
+            psutil.wait_procs(runs, _SECONDS_TO_SAVE)
 
 
 def _deploy(workspace: Workspace, on_gpu_pool: bool, job_template: Path | None) -> None:

@@ -6,14 +6,17 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import IO, Any
+
+import psutil
 
 _held: list["subprocess.Popen[bytes]"] = []  # a collected one would close its pipe
 
 
 def tethered(command: list[str], environment: Mapping[str, str], log: IO[Any] | None) -> "subprocess.Popen[bytes]":
-    """The process that comes back passes SIGTERM on, and ends with the program's status."""
-    watcher = [sys.executable, "-I", __file__, *command]
+    """The process that comes back passes SIGTERM to the program and its children, and ends with its status."""
+    watcher = [sys.executable, "-m", __name__, *command]
     _held.append(
         subprocess.Popen(
             watcher, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True
@@ -23,12 +26,20 @@ def tethered(command: list[str], environment: Mapping[str, str], log: IO[Any] | 
 
 
 def _watch(command: list[str]) -> None:
+    """Prefect's worker starts each run in a process group of its own, and passes no signal on to it."""
+
+    def send(number: int, recursive: bool) -> None:
+        with suppress(psutil.NoSuchProcess):
+            for process in [*program.children(recursive), program]:
+                with suppress(psutil.NoSuchProcess):
+                    process.send_signal(number)
+
     def end_with_parent() -> None:
         os.read(0, 1)
-        os.killpg(0, signal.SIGKILL)
+        send(signal.SIGKILL, recursive=True)
 
-    program = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-    signal.signal(signal.SIGTERM, lambda *_: program.terminate())
+    program = psutil.Popen(command, stdin=subprocess.DEVNULL)
+    signal.signal(signal.SIGTERM, lambda *_: send(signal.SIGTERM, recursive=False))
     threading.Thread(target=end_with_parent, daemon=True).start()
     sys.exit(program.wait())
 

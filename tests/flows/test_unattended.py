@@ -72,8 +72,14 @@ def test_a_schedule_trains_then_finds_nothing_then_crops_only_the_new(s3, bucket
 
         scoring = ended(started("score-flow/default", source="photos/images", out=f"s3://{bucket}/scored"))
         assert "50 ok" in scoring["message"]
+
+        workspace.change({"train.model.arm": "plain", "train.epochs": 10_000})
+        last = started("train-flow/default")
+        wait_for(lambda: "Epoch 1" in log_of(last))
+        assert processes_with("PREFECT__FLOW_RUN_ID", last)
         server.send_signal(signal.SIGTERM)
         assert server.wait(60) == 0
+    wait_for(lambda: not processes_with("PREFECT__FLOW_RUN_ID", last), 10)
     wait_for(lambda: not processes_with("PREFECT_HOME", str(workspace.scratch / "server")), 10)
 
 
@@ -98,6 +104,7 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
         parent = started("train-flow/kubernetes")
         child = wait_for(lambda: runs_of("train-stage/gpu")[2:])[0]
         wait_for(lambda: "Epoch 1" in log_of(child))
+        assert processes_with("PREFECT__FLOW_RUN_ID", child)
         assert ended(started("train-flow/kubernetes"))["type"] == "CANCELLED"  # one at a time
         run("prefect", "flow-run", "cancel", parent)
         assert [ended(parent)["type"], ended(child)["type"]] == ["CANCELLED"] * 2

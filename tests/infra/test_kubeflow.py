@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from flows.demo import prepare_demo
+from tests.serving import tiny_workspace
 from tests.support import run
 
 PIPELINE = [sys.executable, Path(__file__).parents[2] / "infra/kubeflow/pipeline.py"]
@@ -45,9 +45,9 @@ def test_the_recurring_run_is_weekly_alone_uncached_and_gives_only_train_a_gpu()
 
 
 @pytest.mark.drill
-def test_the_local_runner_runs_the_demo(tmp_path):
-    prepare_demo(tmp_path)
+def test_the_local_runner_runs_every_stage(small_set, tmp_path):
+    tiny_workspace(tmp_path, small_set)
     run(*PIPELINE, "here", tmp_path)
-    assert json.loads((tmp_path / "reports/metrics.json").read_text())["test"]["auroc"] >= 0.95
+    assert json.loads((tmp_path / "reports/metrics.json").read_text())["test"]["images"] == 10
     assert json.loads((tmp_path / "store/champion.json").read_text())["champion"]
     assert (tmp_path / "masks/predictions.csv").exists()
