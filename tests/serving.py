@@ -32,8 +32,12 @@ def tiny_workspace(folder, photographs, changes=None):
 
 
 def api(path, body=None, method="POST"):
-    response = httpx.request(method, f"{os.environ['PREFECT_API_URL']}/{path}", json=body or {}, timeout=60)
-    return response.raise_for_status().json()
+    def answer():
+        response = httpx.request(method, f"{os.environ['PREFECT_API_URL']}/{path}", json=body or {}, timeout=60)
+        # The server says 503 while SQLite is locked, and Prefect's own client tries again too.
+        return response.status_code != 503 and response
+
+    return wait_for(answer, 60).raise_for_status().json()
 
 
 def wait_for(condition, seconds=300, every=0.3):
