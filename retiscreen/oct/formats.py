@@ -1,6 +1,7 @@
 """Volume files to B-scans, and what each file says of its own geometry."""
 
 import io
+import threading
 import warnings
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,7 @@ STACKS = (".tif", ".tiff", ".dcm", ".dicom")
 """One of these may hold a single B-scan, or all of them."""
 DEVICES = (".vol", ".e2e", ".fda")
 MAX_VOXELS = 2**29
+_WARNINGS = threading.Lock()  # all threads share one list of filters, so another's could hide a cut
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ def read_pages(data: bytes, name: str) -> Pages:
     """Or `Unreadable`."""
     try:
         # Pillow only warns of a TIFF that ends between two pages.
-        with warnings.catch_warnings(action="ignore"):
+        with _WARNINGS, warnings.catch_warnings(action="ignore"):
             warnings.filterwarnings(
                 "error", module="PIL.TiffImagePlugin", message="Corrupt EXIF|Truncated|Possibly corrupt"
             )
