@@ -4,8 +4,9 @@ from components.component import Component
 from components.results import Arms, Evaluation, Model, Scans
 from components.storage import Storage
 from components.workspace import Workspace
+from retiscreen.bundle import Bundle
 from retiscreen.oct.evaluation import Tally
-from retiscreen.oct.predictor import OctPredictor
+from retiscreen.oct.predictor import OctDescription, OctPredictor
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.report import write_evaluation
 from retiscreen.oct.settings import EvaluateSettings
@@ -19,6 +20,6 @@ def oct_evaluate(workspace: Workspace, settings: EvaluateSettings, scans: Scans,
     tally, storage = Tally(cases.settings), Storage(workspace.root)
     for case in track(cases.of("test"), len(cases.of("test")), "Scoring"):
         tally.add(case, storage, predictors)
-    model = OctPredictor.load(Model(workspace.results).folder).description
+    model = Bundle.load(Model(workspace.results).folder, OctDescription).description
     write_evaluation(tally, model, settings.resamples, evaluation.folder)
     return evaluation

@@ -30,8 +30,9 @@ class Connection:
 
         try:
             with self._connecting:
-                config = Config(max_pool_connections=CONNECTIONS, retries={"mode": "standard"})
-                self._client = self._client or boto3.Session().client("s3", config=config)
+                if self._client is None:
+                    config = Config(max_pool_connections=CONNECTIONS, retries={"mode": "standard"})
+                    self._client = boto3.Session().client("s3", config=config)
             yield self._client
         except ClientError as error:
             match code := error.response["Error"]["Code"]:

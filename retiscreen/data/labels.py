@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from retiscreen.data.sheets import NOTHING, in_words, read_sheet
+from retiscreen.data.sheets import in_words, read_sheet, without_placeholders
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
 REFERABLE_GRADE = 2
@@ -28,7 +28,7 @@ _WORDS = {
 def read_labels(data: bytes, name: str) -> pd.DataFrame:
     """`COLUMNS` and the extra columns, all as text, indexed by row number. An empty grade means ungraded."""
     table = read_sheet(data, name, _NAMES, needed=("image", "grade"))
-    table["patient"] = table["patient"].mask(table["patient"].str.lower().isin(NOTHING), "")
+    table["patient"] = without_placeholders(table["patient"])
     for column, words in _WORDS.items():
         table[column] = in_words(table[column], words, name)
     return table

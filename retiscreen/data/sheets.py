@@ -49,6 +49,11 @@ def read_sheet(data: bytes, name: str, names: Names, needed: Sequence[str]) -> p
     return table
 
 
+def without_placeholders(cells: pd.Series) -> pd.Series:
+    """A cell that only says that it is empty becomes so."""
+    return cells.mask(cells.str.lower().isin(NOTHING), "")
+
+
 def in_words(cells: pd.Series, words: Mapping[str, str], name: str) -> pd.Series:
     """A column with each cell as the word that it stands for."""
     known = cells.str.lower().map({**words, **dict.fromkeys(NOTHING, "")})

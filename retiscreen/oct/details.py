@@ -8,7 +8,7 @@ import pandas as pd
 
 from retiscreen.data.files import Files
 from retiscreen.data.labels import SPLIT_WORDS
-from retiscreen.data.sheets import NOTHING, in_words, read_sheet, refuse
+from retiscreen.data.sheets import in_words, read_sheet, refuse, without_placeholders
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.oct.formats import DEVICES, STACKS
 
@@ -48,7 +48,7 @@ def table_bytes(files: Files, location: str) -> bytes:
 def as_numbers(cells: pd.Series, name: str) -> pd.Series:
     """NaN where a cell is empty. A decimal comma will do."""
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").replace([np.inf, -np.inf], np.nan)
-    faulty = (numbers.isna() & ~cells.str.lower().isin(NOTHING)) | (numbers < 0)
+    faulty = (numbers.isna() & (without_placeholders(cells) != "")) | (numbers < 0)
     refuse(name, faulty, f"has a {cells.name} that is not a number from 0 up")
     return numbers
 
@@ -62,7 +62,7 @@ def read_details(files: Files, location: str | None) -> dict[str, Details]:
     table = pd.DataFrame({column: as_numbers(cells[column], location) for column in _NUMBERS}).assign(
         synthetic=cells["synthetic"] == "yes",
         key=cells["volume"].map(key_of),
-        patient=cells["patient"].mask(cells["patient"].str.lower().isin(NOTHING), ""),
+        patient=without_placeholders(cells["patient"]),
         split=in_words(cells["split"], SPLIT_WORDS, location).replace("val", "test"),
     )
     table = table.drop_duplicates()
