@@ -3,7 +3,6 @@
 import json
 import shutil
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +15,10 @@ from components.storage import Storage
 from components.store import Store
 from components.workspace import Workspace
 from retiscreen.data.inputs import Input, find_inputs, versions_of
+from retiscreen.data.inventory import content_digests
 from retiscreen.data.memo import Memo
 from retiscreen.data.tables import as_sheet, parse_table, table_bytes
-from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.drift import WINDOW, drift
 from retiscreen.evaluation.phrases import status_counts
 from retiscreen.prediction.folder import TABLE
@@ -95,13 +95,7 @@ def _keys(table: pd.DataFrame) -> pd.MultiIndex:
 def _digests(inputs: list[Input], storage: Storage, memo: Memo) -> dict[Input, str]:
     """Of the content, so that a file that was only copied or touched is not new."""
 
-    def digest(item: Input) -> str:
-        try:
-            return storage.digest(item.location)
-        except Unreadable:
-            return ""
-
-    stamps = versions_of(inputs, storage)
-    digests = {i: memo.get(i.location, stamp, partial(digest, i)) for i, stamp in zip(inputs, stamps, strict=True)}
+    stamps = dict(zip((item.location for item in inputs), versions_of(inputs, storage), strict=True))
+    digests = content_digests(stamps, storage, memo)
     memo.save()
-    return digests
+    return {item: digests[item.location] for item in inputs}

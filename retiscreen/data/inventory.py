@@ -88,20 +88,26 @@ def _digests(images: pd.DataFrame, files: Files, memo: Memo) -> list[str]:
     locations = images["location"].tolist()
     digests = images["digest"].tolist() if "digest" in images else [""] * len(images)
 
+    stamps = {
+        location: files.stamp(location)
+        for location, known in zip(locations, digests, strict=True)
+        if location and not known
+    }
+    found = content_digests(stamps, files, memo)
+    return [found.get(location, known) for location, known in zip(locations, digests, strict=True)]
+
+
+def content_digests(stamps: dict[str, str], files: Files, memo: Memo) -> dict[str, str]:
+    """By location, and empty if unreadable. Only files whose stamps have changed are read."""
+
     def digest(location: str) -> str:
         try:
             return files.digest(location)
         except Unreadable:
             return ""
 
-    stamps = {
-        location: files.stamp(location)
-        for location, known in zip(locations, digests, strict=True)
-        if location and not known
-    }
     changed = [location for location, stamp in stamps.items() if not memo.holds(location, stamp)]
     fresh = dict(zip(changed, track(in_order(digest, changed), len(changed), "Reading new images"), strict=True))
-    found = {
+    return {
         location: memo.get(location, stamp, partial(fresh.__getitem__, location)) for location, stamp in stamps.items()
     }
-    return [found.get(location, known) for location, known in zip(locations, digests, strict=True)]
