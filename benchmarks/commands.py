@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from retiscreen.bundle import Bundle
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import find_inputs
+from retiscreen.io.bundle import Bundle
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import find_inputs
+from retiscreen.prediction.description import Description
 
 
 def timed(*command: object, cwd: Path | None = None, **environment: str) -> tuple[float, float]:
@@ -34,7 +35,7 @@ def main(workspace: Path, photographs: Path, counts: tuple[int, int, int] = (1, 
     print(f"import torch, timm: {importing:.2f} s. --help: {helping:.2f} s, {helping / importing:.2f} of that")
     print(f"dvc repro with nothing to do: {min(timed('dvc', 'repro', cwd=workspace)[0] for _ in range(3)):.1f} s")
 
-    backbone = Bundle.load(model := workspace / "model").description.architecture.backbone
+    backbone = Bundle.load(model := workspace / "model", Description).description.architecture.backbone
     sources = [Path(item.location).resolve() for item in find_inputs(Files(), [photographs])]
     with TemporaryDirectory() as scratch:  # so that the first count does not pay for a cold disk
         timed("retiscreen", "predict", sources[0], "--model", model, "--out", scratch)

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import typer
 
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import find_inputs
 from retiscreen.fundus.crop import crop_file
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import find_inputs
 
 
 def main(folder: Path, repeats: int = 1) -> None:

@@ -6,16 +6,19 @@ import numpy as np
 import pandas as pd
 import typer
 
+from retiscreen.data.grades import with_typed_labels
 from retiscreen.evaluation.calibration import fit_decisions
+from retiscreen.evaluation.settings import CalibrateSettings
 from retiscreen.evaluation.summary import summarise, with_decisions
-from retiscreen.settings import CalibrateSettings
 
 
 def main(images: int = 42_670, resamples: int = 2000) -> None:
     rng, number = np.random.default_rng(0), np.arange(images)
     grade = rng.choice(5, images, p=[0.74, 0.07, 0.15, 0.02, 0.02])
     columns = {"grade": grade.astype(str), "patient": (number // 2).astype(str), "logit": rng.normal(grade - 2.0)}
-    scores = pd.DataFrame(columns).assign(eye=np.where(number % 2, "left", "right"), status="ok", table="generated")
+    scores = with_typed_labels(pd.DataFrame(columns)).assign(
+        eye=np.where(number % 2, "left", "right"), status="ok", table="generated"
+    )
     scores = scores.assign(marked=0.0, marked_level=0)
     decisions = fit_decisions(scores, CalibrateSettings())
     start = time.perf_counter()

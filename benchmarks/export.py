@@ -10,9 +10,9 @@ import botocore.handlers
 import pandas as pd
 import typer
 
-from components.publish import export_set
-from components.shelf import Shelf
-from retiscreen.prediction.folder import TABLE
+from components.storage.destination import Destination
+from components.storage.publish import export_set
+from retiscreen.io.predictions import TABLE
 from tests.support import free_port, s3_server
 
 _KILOBYTES = {"mask": 12, "heatmap": 20, "overlay": 70}  # about those of an EyePACS photograph
@@ -35,7 +35,7 @@ def main(counts: tuple[int, int] = (40, 400)) -> None:
             for path in folder.iterdir():
                 client.upload_file(str(path), "benchmark", f"loop{count}/{path.name}")
             middle = time.perf_counter()
-            export_set(Shelf.at("s3://benchmark/ours"), str(count), folder)
+            export_set(Destination.at("s3://benchmark/ours"), str(count), folder)
             loop, own = middle - start, time.perf_counter() - middle
             print(f"{3 * count} files: loop {loop:.1f} s, ours {own:.2f} s, {loop / own:.1f}x", flush=True)
 

@@ -11,13 +11,14 @@ import torch
 import typer
 from torch import Tensor, nn
 
-from retiscreen.data.files import Files
-from retiscreen.evaluation.lesions import LesionTally, read_outlined
-from retiscreen.evaluation.phrases import with_interval
+from retiscreen.data.lesion_folders import read_outlined
+from retiscreen.evaluation.lesions import LesionTally
+from retiscreen.io.files import Files
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import Network
 from retiscreen.models.normalise import retina_of
 from retiscreen.prediction.predictor import Predictor
+from retiscreen.reporting.phrases import with_interval
 from retiscreen.training.batches import stacked
 
 Maps = dict[str, np.ndarray]

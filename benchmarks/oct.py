@@ -7,15 +7,15 @@ from typing import get_args
 import typer
 
 from benchmarks.oct_data import duke_settings
-from retiscreen.data.files import Files
-from retiscreen.evaluation.phrases import arm_rows
+from retiscreen.io.files import Files
 from retiscreen.oct.cases import Cases
 from retiscreen.oct.evaluation import Tally
 from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.prepared import Prepared
-from retiscreen.oct.report import write_evaluation
+from retiscreen.oct.report_page import write_evaluation
 from retiscreen.oct.settings import Arm, TrainSettings
 from retiscreen.oct.training import train_arm
+from retiscreen.reporting.phrases import arm_rows
 from retiscreen_cli.say import table
 
 _DESIGNED_ON = 5  # the first volumes, whose masks guided the design

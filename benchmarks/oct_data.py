@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from retiscreen.data.files import Files
+from retiscreen.io.files import Files
+from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.details import read_details
-from retiscreen.oct.reports import REGIONS
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings, Vocabulary
 from retiscreen.oct.volumes import find_volumes, read_stack, read_volume

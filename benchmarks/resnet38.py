@@ -9,11 +9,11 @@ import typer
 from ruamel.yaml import YAML
 from torch.utils.data import TensorDataset
 
-from components.params import checked, from_profile
+from components.workspace.params import checked, from_profile
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
+from retiscreen.data.grades import is_referable
 from retiscreen.data.sources import read_source
-from retiscreen.data.splits import is_referable
+from retiscreen.io.files import Files
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
 from retiscreen.settings import Settings

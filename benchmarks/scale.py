@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import typer
 
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
 from retiscreen.fundus.synthetic import draw_fundus
 
 

@@ -12,14 +12,14 @@ from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision.transforms import v2
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.labels import REFERABLE_GRADE
+from retiscreen.data.grades import REFERABLE_GRADE
 from retiscreen.fundus.augment import SCALE
 from retiscreen.models import losses
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
 from retiscreen.parallel import cores
-from retiscreen.settings import TrainSettings
 from retiscreen.training.objectives import second_view
+from retiscreen.training.settings import TrainSettings
 
 
 class _Photographs(Dataset[tuple[Tensor, float]]):

@@ -16,18 +16,19 @@ from torch.utils.data import TensorDataset
 
 from benchmarks.seam_baseline import baseline_steps
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
+from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
-from retiscreen.data.splits import is_referable
-from retiscreen.device import training_device
+from retiscreen.data.settings import DownloadSettings
+from retiscreen.engine.device import training_device
 from retiscreen.fundus.synthetic import write_set
+from retiscreen.io.files import Files
+from retiscreen.io.memo import Memo
 from retiscreen.models.screener import Screener
 from retiscreen.profiles import training_of
-from retiscreen.settings import DownloadSettings, TrainSettings
 from retiscreen.training.batches import GradedBatches
 from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
+from retiscreen.training.settings import TrainSettings
 
 _PAPER_TFLOP = 3.4  # for an image at 512 px, both views, forward and backward
 

@@ -1,11 +1,11 @@
 """Fit probabilities and thresholds on the validation images, which makes the bundle whole."""
 
-from components.component import Component
-from components.results import Crops, Model, Training
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
+from components.workspace.results import Crops, Model, Training
+from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.finish import finish_bundle
-from retiscreen.settings import CalibrateSettings
+from retiscreen.evaluation.settings import CalibrateSettings
 
 
 @Component

@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
-from components.component import Component
-from components.results import Images
 from components.storage import Storage
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
+from components.workspace.results import Images
+from components.workspace.stage import Component
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
-from retiscreen.data.tables import write_table
-from retiscreen.settings import DownloadSettings
+from retiscreen.data.settings import DownloadSettings
+from retiscreen.io.memo import Memo
+from retiscreen.io.tables import write_table
 
 
 @Component
 def download(workspace: Workspace, settings: DownloadSettings) -> Images:
     images, storage = Images(workspace.results), Storage(workspace.root)
     if settings.from_kaggle and settings.eyepacs:
-        from components.competition import fetch_competition
+        from components.storage.kaggle import fetch_competition
 
         fetch_competition(Path(storage.local(settings.eyepacs)), with_test_set=settings.eyepacs_split == "official")
     write_table(take_inventory(storage, settings, Memo(workspace.scratch / "sources.json")), images.table)

@@ -1,13 +1,13 @@
 """Measure the model on validation and test, and write its report."""
 
-from components.component import Component
-from components.results import Crops, Evaluation, Model
 from components.storage import Storage
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
+from components.workspace.results import Crops, Evaluation, Model
+from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.assess import assess
+from retiscreen.evaluation.settings import EvaluateSettings
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.settings import EvaluateSettings
 
 
 @Component

@@ -1,20 +1,20 @@
 """Write one split's predictions and masks to masks/, and publish them if the model is the champion."""
 
-from components.code import code_hash
-from components.component import Component
 from components.promote import promote
-from components.publish import export_set
-from components.results import Masks, Model, Promotion, Splits
-from components.shelf import Shelf
 from components.storage import Storage
-from components.store import Store
-from components.workspace import Workspace
-from retiscreen.data.inputs import Input
-from retiscreen.data.tables import read_table
-from retiscreen.prediction.folder import remove_others
+from components.storage.destination import Destination
+from components.storage.publish import export_set
+from components.storage.registry import ModelRegistry
+from components.workspace.code_version import module_version
+from components.workspace.folder import Workspace
+from components.workspace.results import Masks, Model, Promotion, Splits
+from components.workspace.stage import Component
+from retiscreen.io.inputs import Input
+from retiscreen.io.predictions import remove_others
+from retiscreen.io.tables import read_table
 from retiscreen.prediction.output import write_predictions
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.settings import ExportSettings
+from retiscreen.prediction.settings import ExportSettings
 
 
 @Component
@@ -26,13 +26,15 @@ def export_masks(
     masks, predictor = Masks(workspace.results), Predictor.load(model.folder)
     rows = read_table(splits.table).query("split == @settings.split")
     inputs = list(map(Input, rows["image"], rows["location"]))
-    recipe = code_hash("retiscreen.prediction.output")
-    table = write_predictions(predictor, inputs, rows["digest"].tolist(), Storage(workspace.root), masks.folder, recipe)
+    code_version = module_version("retiscreen.prediction.output")
+    table = write_predictions(
+        predictor, inputs, rows["digest"].tolist(), Storage(workspace.root), masks.folder, code_version
+    )
     remove_others(table, masks.folder)
-    version, is_champion = predictor.bundle.version, Store.of(workspace).is_champion
+    version, is_champion = predictor.bundle.version, ModelRegistry.of(workspace).is_champion
     places = masks.folder.name
     if settings.url and is_champion(version):
-        shown = export_set(Shelf.at(settings.url, workspace.root), version, masks.folder, is_champion)
+        shown = export_set(Destination.at(settings.url, workspace.root), version, masks.folder, is_champion)
         places += f" and {settings.url}" if shown else ""
     masks.receipt.write_text(f"{len(table)} images of the {settings.split} split, in {places}\n")
     return masks

@@ -8,14 +8,14 @@ import json
 import os
 from functools import partial
 
-from components.code import code_hash
-from components.component import Component
-from components.results import Stamps
-from components.shelf import Shelf
 from components.storage import Storage
-from components.upgrade import upgrade
-from components.workspace import Workspace
-from retiscreen.data.memo import Memo
+from components.storage.destination import Destination
+from components.workspace.code_version import module_version
+from components.workspace.folder import Workspace
+from components.workspace.migration import upgrade
+from components.workspace.results import Stamps
+from components.workspace.stage import Component
+from retiscreen.io.memo import Memo
 from retiscreen.oct.settings import OctSettings
 
 
@@ -32,11 +32,11 @@ def fingerprint(workspace: Workspace) -> Stamps:
         reads = {"train": [settings.train.model.weights_file], "evaluate": [settings.evaluate.lesions]}
         writes = {"promote": [settings.store], "export_masks": [settings.export_masks.url, settings.store]}
     for url in dict.fromkeys(url for urls in writes.values() for url in urls if url):
-        Shelf.at(url, workspace.root).check()
+        Destination.at(url, workspace.root).check()
 
     stamps.folder.mkdir(parents=True, exist_ok=True)
     for stage, section in settings:
-        stamp = {"code": code_hash(f"components.{stage}"), "settings": section.model_dump()}
+        stamp = {"code": module_version(f"components.{stage}"), "settings": section.model_dump()}
         if stage in writes:
             stamp["places"] = writes[stage]
         if roots := [root for root in reads.get(stage, ()) if root]:

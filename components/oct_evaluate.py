@@ -1,14 +1,14 @@
 """Measure each arm on the test volumes."""
 
-from components.component import Component
-from components.results import Arms, Evaluation, Model, Scans
 from components.storage import Storage
-from components.workspace import Workspace
-from retiscreen.bundle import Bundle
+from components.workspace.folder import Workspace
+from components.workspace.results import Arms, Evaluation, Model, Scans
+from components.workspace.stage import Component
+from retiscreen.io.bundle import Bundle
 from retiscreen.oct.evaluation import Tally
 from retiscreen.oct.predictor import OctDescription, OctPredictor
 from retiscreen.oct.prepared import Prepared
-from retiscreen.oct.report import write_evaluation
+from retiscreen.oct.report_page import write_evaluation
 from retiscreen.oct.settings import EvaluateSettings
 from retiscreen.progress import track
 

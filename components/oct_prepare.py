@@ -1,9 +1,9 @@
 """Match volumes with their reports, split them, and find each retina."""
 
-from components.component import Component
-from components.results import Scans
 from components.storage import Storage
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
+from components.workspace.results import Scans
+from components.workspace.stage import Component
 from retiscreen.oct.cases import Cases
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import PrepareSettings

@@ -6,21 +6,22 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from components.component import Component
-from components.results import Crops, Evaluation, Model, Promotion, Verdict
-from components.s3 import Outrun
 from components.storage import Storage
-from components.store import Store
-from components.workspace import Workspace
-from retiscreen.bundle import Bundle, Description
+from components.storage.registry import ModelRegistry
+from components.storage.s3 import WriteConflict
+from components.workspace.folder import Workspace
+from components.workspace.results import Crops, Evaluation, Model, Promotion, Verdict
+from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.assess import decided_scores, read_scores
 from retiscreen.evaluation.drift import Reference
 from retiscreen.evaluation.gate import behind, below_floors
+from retiscreen.evaluation.settings import PromoteSettings
 from retiscreen.evaluation.summary import compare
+from retiscreen.io.bundle import Bundle
+from retiscreen.prediction.description import Description
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.progress import log
-from retiscreen.settings import PromoteSettings
 
 _RESAMPLES = 2000
 
@@ -29,7 +30,11 @@ _RESAMPLES = 2000
 def promote(
     workspace: Workspace, settings: PromoteSettings, crops: Crops, model: Model, evaluation: Evaluation
 ) -> Promotion:
-    store, bundle, figures = Store.of(workspace), Bundle.load(model.folder), evaluation.metrics()["val"]
+    store, bundle, figures = (
+        ModelRegistry.of(workspace),
+        Bundle.load(model.folder, Description),
+        evaluation.metrics()["val"],
+    )
     validation = CropSet.open(crops.folder)
     scores = read_scores(evaluation.folder, validation).query("split == 'val' and status != 'excluded'")
     validation = CropSet(validation.folder, validation.rows.loc[scores.index])
@@ -45,7 +50,7 @@ def promote(
             reasons = behind(compare(scores, theirs, _RESAMPLES), settings)
         if not reasons:
             store.add(bundle.version, model.folder, Reference.of(scores, figures["auroc"]))
-            with suppress(Outrun):
+            with suppress(WriteConflict):
                 store.move(pointer.moved(bundle.version, "promoted"), seen)
                 break
     promotion, verdict = Promotion(workspace.results), Verdict(version=bundle.version, refused=reasons)

@@ -1,24 +1,29 @@
 """Train the network."""
 
-from components.code import code_hash
-from components.component import Component
-from components.repository import record
-from components.results import Crops, Training
-from components.workspace import Workspace
+from components.workspace.code_version import module_version
+from components.workspace.dvc import record
+from components.workspace.folder import Workspace
+from components.workspace.results import Crops, Training
+from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
+from retiscreen.engine.process_group import ALONE, under_torchrun
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import TrainSettings
+from retiscreen.io.files import Files
 from retiscreen.training.screening import train_model
-from retiscreen.training.team import ALONE, under_torchrun
+from retiscreen.training.settings import TrainSettings
 
 
 @Component
 def train(workspace: Workspace, settings: TrainSettings, crops: Crops) -> Training:
     training = Training(workspace.results)
-    recipe = code_hash("retiscreen.training.screening")
+    code_version = module_version("retiscreen.training.screening")
     train_model(
-        CropSet.open(crops.folder), settings, Files(workspace.root), training.folder, recipe, workspace.checkpoints
+        CropSet.open(crops.folder),
+        settings,
+        Files(workspace.root),
+        training.folder,
+        code_version,
+        workspace.checkpoints,
     )
     return training
 

@@ -4,21 +4,23 @@ import hashlib
 import shutil
 from typing import Any, get_args
 
-from components import params
 from components.calibrate import calibrate
-from components.code import code_hash
 from components.download import download
 from components.evaluate import evaluate
 from components.preprocess import preprocess
-from components.results import Crops, Evaluation, Model
 from components.split import split
 from components.train import train
-from components.workspace import Workspace
-from retiscreen.bundle import Bundle
+from components.workspace import params
+from components.workspace.code_version import module_version
+from components.workspace.folder import Workspace
+from components.workspace.results import Crops, Evaluation, Model
 from retiscreen.errors import RetiscreenError
-from retiscreen.evaluation.phrases import with_interval
+from retiscreen.io.bundle import Bundle
+from retiscreen.models.settings import Arm
+from retiscreen.prediction.description import Description
 from retiscreen.progress import log
-from retiscreen.settings import Arm, Settings
+from retiscreen.reporting.phrases import with_interval
+from retiscreen.settings import Settings
 
 
 def compare_arms(workspace: Workspace, ablations: list[str]) -> list[dict[str, str]]:
@@ -37,7 +39,7 @@ def compare_arms(workspace: Workspace, ablations: list[str]) -> list[dict[str, s
 
 def _row(workspace: Workspace, name: str, settings: Settings, crops: Crops) -> dict[str, str]:
     """A variant that was trained on these crops by this code is not trained again."""
-    inputs = (settings.train.model_dump_json() + code_hash("components.train")).encode()
+    inputs = (settings.train.model_dump_json() + module_version("components.train")).encode()
     key = hashlib.sha256(inputs + (crops.folder / "index.csv").read_bytes()).hexdigest()[:12]
     place = Workspace(workspace.root, results=workspace.root / "arms" / f"{settings.train.model.arm}-{key}")
     log.info("%s: %s", name, place.results)
@@ -55,4 +57,6 @@ def _row(workspace: Workspace, name: str, settings: Settings, crops: Crops) -> d
     }
     if "lesions" in metrics:
         row |= {f"Lesion {label}": with_interval(metrics["lesions"], label.lower()) for label in ("AUPR", "Dice")}
-    return row | {"Map collapsed": "yes" if Bundle.load(model.folder).description.lineage.collapse else "no"}
+    return row | {
+        "Map collapsed": "yes" if Bundle.load(model.folder, Description).description.lineage.collapse else "no"
+    }

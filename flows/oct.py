@@ -8,11 +8,11 @@ from components.oct_evaluate import oct_evaluate
 from components.oct_export import oct_export
 from components.oct_prepare import oct_prepare
 from components.oct_train import oct_train
-from components.results import Model
-from components.workspace import Workspace
-from flows.logs import relayed_logs
-from retiscreen.evaluation.phrases import arm_rows
+from components.workspace.folder import Workspace
+from components.workspace.results import Model
+from flows.runtime.logs import relayed_logs
 from retiscreen.oct.settings import OctSettings
+from retiscreen.reporting.phrases import arm_rows
 
 
 @flow(name="oct-flow")

@@ -4,9 +4,9 @@ from prefect import flow
 from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, State
 
-from components.score_new import score_new
-from components.workspace import Workspace
-from flows.logs import relayed_logs
+from components.jobs.score import score_new
+from components.workspace.folder import Workspace
+from flows.runtime.logs import relayed_logs
 
 
 @flow(name="score-flow")

@@ -11,14 +11,14 @@ from components.export_masks import export_masks
 from components.fingerprint import fingerprint
 from components.preprocess import preprocess
 from components.promote import promote
-from components.share import can_share, share
 from components.split import split
 from components.train import train
-from components.workspace import Workspace
-from flows.elsewhere import trained_by
-from flows.logs import relayed_logs
-from retiscreen.evaluation.phrases import headline_rows, lesion_line
+from components.workspace.folder import Workspace
+from components.workspace.push import can_push, push_run
+from flows.runtime.logs import relayed_logs
+from flows.train_stage import trained_by
 from retiscreen.progress import log
+from retiscreen.reporting.phrases import headline_rows, lesion_line
 
 
 @flow(name="train-flow")
@@ -33,7 +33,7 @@ def train_flow(workspace: str = ".", push: bool = False, train_on: str | None = 
     here = Workspace.open(workspace)
     with here.locked(), relayed_logs():
         fingerprint(here)
-        settings, push = here.settings(), push and can_share(here)
+        settings, push = here.settings(), push and can_push(here)
         images = download(here, settings.download)
         splits = split(here, settings.split, images)
         crops = preprocess(here, settings.preprocess, splits)
@@ -44,7 +44,7 @@ def train_flow(workspace: str = ".", push: bool = False, train_on: str | None = 
         masks = export_masks(here, settings.export_masks, splits, model, promotion)
         verdict, metrics = promotion.verdict(), evaluation.metrics()
         if push:
-            share(here, str(verdict))
+            push_run(here, str(verdict))
         if not any(result.fresh for result in (splits, crops, training, model, evaluation, promotion, masks)):
             log.info(message := "Nothing new: every stage was up to date")
             return Completed(name="NothingNew", message=message)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retiscreen.settings import TrainSettings
+from retiscreen.training.settings import TrainSettings
 
 PROFILES: dict[str, dict[str, Any]] = {
     "default": {},

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from retiscreen_cli import oct, operations
+from retiscreen_cli.init import init
 from retiscreen_cli.options import (
     DemoOption,
-    ExportOption,
     Inputs,
     LesionsOption,
     ModelOption,
@@ -25,6 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init)
 app.add_typer(operations.app)
 app.add_typer(oct.app, name="oct")
 
@@ -36,8 +37,8 @@ def demo(
     folder: DemoOption = Path("retiscreen-demo"),
 ) -> None:
     """Run the whole pipeline on synthetic photographs, with no account, server or GPU."""
-    from flows.demo import prepare_demo
-    from flows.local import run_here
+    from components.workspace.demo import prepare_demo
+    from flows.runtime.local import run_here
     from retiscreen_cli import say
 
     print("The demo draws its own photographs. They are synthetic, and its figures say nothing about real eyes.")
@@ -47,43 +48,15 @@ def demo(
 
 
 @app.command()
-def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    profile: Annotated[str, typer.Option(help="default (a GPU node), paper or cpu.")] = "default",
-    labels: Annotated[list[str] | None, typer.Option(metavar="CSV", help="A label table. Repeat for more.")] = None,
-    eyepacs: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Kaggle's files: a folder, zip or s3:// prefix.")
-    ] = None,
-    from_kaggle: Annotated[bool, typer.Option("--from-kaggle", help="Fetch them into the --eyepacs folder.")] = False,
-    lesions: LesionsOption = None,
-    export: ExportOption = None,
-    assignments: SetOption = None,
-) -> None:
-    """Make a new workspace."""
-    from components.params import parse_changes
-    from components.workspace import Workspace, place_from
-
-    changes = {
-        "download.labels": [place_from(folder, table) for table in labels or ()],
-        "download.eyepacs": eyepacs and place_from(folder, eyepacs, must_exist=not from_kaggle),
-        "download.from_kaggle": from_kaggle,
-        "evaluate.lesions": lesions and place_from(folder, lesions),
-        "export_masks.url": export and place_from(folder, export, must_exist=False),
-    }
-    Workspace.create(folder, profile, changes | parse_changes(assignments or ()))
-    print(f"Made {folder}. Look over its params.yaml, then: retiscreen run --workspace {folder}")
-
-
-@app.command()
 def run(
     folder: WorkspaceOption = Path(),
     assignments: SetOption = None,
     push: Annotated[bool, typer.Option("--push", help="Push the data, model, metrics and dvc.lock.")] = False,
 ) -> None:
     """Run train-flow in this process."""
-    from components.params import parse_changes
-    from components.workspace import Workspace
-    from flows.local import run_here
+    from components.workspace.folder import Workspace
+    from components.workspace.params import parse_changes
+    from flows.runtime.local import run_here
     from retiscreen.settings import Settings
     from retiscreen_cli import say
 
@@ -102,7 +75,7 @@ def arms(
     ] = None,
 ) -> None:
     """Train the three arms of the paper's Table 1, and any ablations, and print their figures."""
-    from components.workspace import Workspace
+    from components.workspace.folder import Workspace
     from flows.arms import compare_arms
     from retiscreen_cli import say
 
@@ -117,14 +90,16 @@ def crop(
     size: Annotated[int, typer.Option(min=64, max=4096, help="Side of a crop, in pixels.")] = 512,
 ) -> None:
     """Write a square crop of each photograph, and crops.csv."""
-    from components.code import code_hash
     from components.storage import Storage
+    from components.workspace.code_version import module_version
     from retiscreen.data.crop_files import crop_files
-    from retiscreen.data.inputs import find_inputs
+    from retiscreen.io.inputs import find_inputs
     from retiscreen_cli import say
 
-    storage, recipe = Storage(), code_hash("retiscreen.data.crop_files")
-    say.statuses(crop_files(find_inputs(storage, inputs, out), storage, out, size, recipe, workers), out / "crops.csv")
+    storage, code_version = Storage(), module_version("retiscreen.data.crop_files")
+    say.statuses(
+        crop_files(find_inputs(storage, inputs, out), storage, out, size, code_version, workers), out / "crops.csv"
+    )
 
 
 @app.command()
@@ -137,18 +112,20 @@ def predict(
     ] = False,
 ) -> None:
     """Score photographs and write their masks. An interrupted job goes on where it stopped."""
-    from components.code import code_hash
     from components.storage import Storage
-    from retiscreen.data.inputs import find_inputs, versions_of
-    from retiscreen.prediction.folder import TABLE
+    from components.workspace.code_version import module_version
+    from retiscreen.io.inputs import find_inputs, versions_of
+    from retiscreen.io.predictions import TABLE
     from retiscreen.prediction.output import write_predictions
     from retiscreen.prediction.predictor import Predictor
     from retiscreen_cli import say
 
-    storage, recipe = Storage(), code_hash("retiscreen.prediction.output")
+    storage, code_version = Storage(), module_version("retiscreen.prediction.output")
     found, predictor = find_inputs(storage, inputs, out), Predictor.load(model, high_specificity)
     say.cautions(predictor.bundle.description.lineage)
-    say.statuses(write_predictions(predictor, found, versions_of(found, storage), storage, out, recipe), out / TABLE)
+    say.statuses(
+        write_predictions(predictor, found, versions_of(found, storage), storage, out, code_version), out / TABLE
+    )
 
 
 @app.command()
@@ -186,7 +163,7 @@ def onnx(
 @app.command(hidden=True)
 def stage(name: str) -> None:
     """Run one component in the workspace here. This is what dvc.yaml calls."""
-    from components.workspace import Workspace
+    from components.workspace.folder import Workspace
 
     workspace = Workspace.open(".")
     with workspace.locked():

@@ -19,8 +19,8 @@ SpacingOption = Annotated[
 @app.command()
 def demo(folder: DemoOption = Path("retiscreen-oct-demo")) -> None:
     """Train and compare all four arms on synthetic volumes."""
-    from flows.demo import prepare_oct_demo
-    from flows.local import run_here
+    from components.workspace.demo import prepare_oct_demo
+    from flows.runtime.local import run_here
     from retiscreen_cli import say
 
     print("The demo draws its own volumes. They are synthetic, and its figures say nothing about real eyes.")
@@ -40,8 +40,8 @@ def init(
     assignments: SetOption = None,
 ) -> None:
     """Make a new OCT workspace."""
-    from components.params import parse_changes
-    from components.workspace import Workspace, place_from
+    from components.workspace.folder import Workspace, place_from
+    from components.workspace.params import parse_changes
 
     given = {"volumes": volumes, "reports": reports, "table": table, "masks": masks}
     changes: dict[str, object] = {
@@ -56,9 +56,9 @@ def init(
 @app.command()
 def run(folder: WorkspaceOption = Path(), assignments: SetOption = None) -> None:
     """Run oct-flow in this process."""
-    from components.params import parse_changes
-    from components.workspace import Workspace
-    from flows.local import run_here
+    from components.workspace.folder import Workspace
+    from components.workspace.params import parse_changes
+    from flows.runtime.local import run_here
     from retiscreen.oct.settings import OctSettings
     from retiscreen_cli import say
 
@@ -73,7 +73,7 @@ def predict(
     inputs: Inputs, model: ModelOption, out: UrlOption, table: TableOption = None, spacing: SpacingOption = None
 ) -> None:
     """Write each volume's fluid by finding and region, its mask and its overlay."""
-    from components.oct_predict import predict_volumes
+    from components.jobs.oct_predict import predict_volumes
     from retiscreen.oct.predictor import OctPredictor
     from retiscreen_cli import say
 

@@ -14,7 +14,7 @@ app = typer.Typer()
 def train(folder: WorkspaceOption = Path()) -> None:
     """Run the train stage alone, on the crops that are there. This is what torchrun starts."""
     from components.train import train_as_launched
-    from components.workspace import Workspace
+    from components.workspace.folder import Workspace
 
     train_as_launched(Workspace.open(folder))
 
@@ -27,8 +27,8 @@ def serve(
     job_template: Annotated[Path | None, typer.Option(metavar="FILE", help="Make that a Kubernetes pool.")] = None,
 ) -> None:
     """Bring up a Prefect server, the work pool, the deployments and a worker, and keep them running."""
-    from components.workspace import Workspace
-    from flows.serve import serve
+    from components.workspace.folder import Workspace
+    from flows.runtime.serve import serve
 
     serve(Workspace.open(folder), port, gpu_pool, job_template)
 
@@ -36,8 +36,8 @@ def serve(
 @app.command()
 def versions(folder: WorkspaceOption = Path()) -> None:
     """List the models that have been champion."""
-    from components.versions import list_versions
-    from components.workspace import Workspace
+    from components.jobs.versions import list_versions
+    from components.workspace.folder import Workspace
     from retiscreen_cli import say
 
     say.table(list_versions(Workspace.open(folder)))
@@ -49,8 +49,8 @@ def rollback(
     folder: WorkspaceOption = Path(),
 ) -> None:
     """Make an earlier version the champion, and show its masks again."""
-    from components.versions import roll_back
-    from components.workspace import Workspace
+    from components.jobs.versions import roll_back
+    from components.workspace.folder import Workspace
 
     print(f"Model {roll_back(Workspace.open(folder), version)} is the champion.")
 
@@ -62,7 +62,7 @@ def score(
     folder: WorkspaceOption = Path(),
 ) -> None:
     """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
-    from components.score_new import score_new
-    from components.workspace import Workspace, place_from
+    from components.jobs.score import score_new
+    from components.workspace.folder import Workspace, place_from
 
     print(score_new(Workspace.open(folder), place_from(folder, source), place_from(folder, out, must_exist=False)))

@@ -7,16 +7,17 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from components.results import Evaluation, Masks, Model, Promotion
-from components.workspace import Workspace
-from retiscreen.bundle import Bundle, Description, Lineage
-from retiscreen.evaluation.phrases import Figures, arm_rows, headline_rows, lesion_line, status_counts
+from components.workspace.folder import Workspace
+from components.workspace.results import Evaluation, Masks, Model, Promotion
+from retiscreen.io.bundle import Bundle, Lineage
 from retiscreen.oct.settings import OctSettings
+from retiscreen.prediction.description import Description
+from retiscreen.reporting.phrases import Figures, arm_rows, headline_rows, lesion_line, status_counts
 
 
 def results(workspace: Workspace) -> None:
     evaluation, model = Evaluation(workspace.root), Model(workspace.root)
-    figures(evaluation.metrics(), Bundle.load(model.folder).description)
+    figures(evaluation.metrics(), Bundle.load(model.folder, Description).description)
     print(verdict := Promotion(workspace.root).verdict())
     _places(workspace, None if verdict.refused else workspace.settings().export_masks.url)
 

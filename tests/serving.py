@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from components.workspace import Workspace
+from components.workspace.folder import Workspace
 from tests.support import SMALL_BACKBONE, free_port, serving
 
 # A model this small is no better than chance, so the gate is opened.

@@ -14,12 +14,14 @@ import psutil
 from PIL import Image
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
+from retiscreen.data.settings import DownloadSettings, SplitSettings
 from retiscreen.data.splits import assign_splits
 from retiscreen.fundus.synthetic import draw_fundus
-from retiscreen.settings import DownloadSettings, ModelSettings, SplitSettings, TrainSettings
+from retiscreen.io.files import Files
+from retiscreen.io.memo import Memo
+from retiscreen.models.settings import ModelSettings
+from retiscreen.training.settings import TrainSettings
 
 SMALL_BACKBONE = "tf_mobilenetv3_small_minimal_100"
 
@@ -102,7 +104,7 @@ def inventory(*tables, **settings):
 
 
 def crop_set(table, folder, size=64):
-    return CropSet.make(folder, assign_splits(inventory(table), SplitSettings()), Files(), size, recipe="")
+    return CropSet.make(folder, assign_splits(inventory(table), SplitSettings()), Files(), size, code_version="")
 
 
 def small_training(model=None, **changes):

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import typer
 from kfp import Client, compiler, dsl, kubernetes, local
 
-from components.params import read_params
-from components.workspace import TEMPLATE
+from components.workspace.folder import TEMPLATE
+from components.workspace.params import read_params
 
 NAME = "retiscreen"
 WEEKLY = "0 0 2 * * 0"  # Kubeflow's first field is seconds

@@ -8,24 +8,24 @@ from typing import Any
 import pandas as pd
 
 from retiscreen.data.cropping import crop_each
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import Input, versions_of
-from retiscreen.data.journal import Journal, Row
 from retiscreen.data.set_aside import write_set_aside
-from retiscreen.data.tables import write_sheet
 from retiscreen.errors import Unreadable
 from retiscreen.fundus.crop import Crop, crop_file
 from retiscreen.fundus.geometry import Geometry
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import Input, versions_of
+from retiscreen.io.journal import Journal, Row
+from retiscreen.io.tables import write_sheet
 
 
 def crop_files(
-    inputs: list[Input], files: Files, out: Path, size: int, recipe: str, workers: int | None
+    inputs: list[Input], files: Files, out: Path, size: int, code_version: str, workers: int | None
 ) -> pd.DataFrame:
     """Write `<stem>.jpg` for each usable input, and crops.csv. Inputs that share a stem get a suffix."""
     stems = Counter(["set_aside", *(item.stem.lower() for item in inputs)])
     names = {item: f"{item.stem if stems[item.stem.lower()] == 1 else item.unique_stem}.jpg" for item in inputs}
     stamps = {
-        item: f"{recipe} {size} {item.unique_stem} {version}"
+        item: f"{code_version} {size} {item.unique_stem} {version}"
         for item, version in zip(inputs, versions_of(inputs, files), strict=True)
     }
 

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import pandas as pd
 
-from retiscreen.data.files import Files
+from retiscreen.data.copies import exclude_copies
+from retiscreen.data.grades import is_labelled, read_images
 from retiscreen.data.shards import CROP_COLUMNS, read_crop, update_shards
-from retiscreen.data.splits import exclude_copies
-from retiscreen.data.tables import read_table, write_table
 from retiscreen.fundus.crop import Crop
+from retiscreen.io.files import Files
+from retiscreen.io.tables import write_table
 
 
 @dataclass(frozen=True)
@@ -21,16 +22,16 @@ class CropSet:
     rows: pd.DataFrame
 
     @classmethod
-    def make(cls, folder: Path, images: pd.DataFrame, files: Files, size: int, recipe: str) -> Self:
-        rows = update_shards(folder, images, files, size, recipe)
-        rows.loc[rows["grade"] == "", ["status", "reason"]] = ["excluded", "the table gives no grade"]
+    def make(cls, folder: Path, images: pd.DataFrame, files: Files, size: int, code_version: str) -> Self:
+        rows = update_shards(folder, images, files, size, code_version)
+        rows.loc[~is_labelled(rows), ["status", "reason"]] = ["excluded", "the table gives no grade"]
         rows = exclude_copies(rows)
         write_table(rows, folder / "index.csv")
         return cls(folder, rows)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(folder, read_table(folder / "index.csv"))
+        return cls(folder, read_images(folder / "index.csv"))
 
     def at_size(self, size: int, files: Files, folder: Path) -> Self:
         """The same rows, cropped again from the photographs."""

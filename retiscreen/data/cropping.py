@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterator
 from functools import partial
 
-from retiscreen.data.files import Files
 from retiscreen.errors import Unreadable
 from retiscreen.fundus.crop import Crop, crop_file
+from retiscreen.io.files import Files
 from retiscreen.parallel import cores, in_order, in_processes
 from retiscreen.progress import track
 

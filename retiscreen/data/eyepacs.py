@@ -4,14 +4,13 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
-from retiscreen.data.archives import is_archive
-from retiscreen.data.files import IMAGE_SUFFIXES, INSIDE, Files
 from retiscreen.data.labels import COLUMNS, read_labels
-from retiscreen.data.memo import Memo
-from retiscreen.data.sheets import EXTRA
-from retiscreen.data.sources import without_suffix
+from retiscreen.data.settings import DownloadSettings
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import DownloadSettings
+from retiscreen.io.archives import is_archive
+from retiscreen.io.files import IMAGE_SUFFIXES, INSIDE, Files, without_suffix
+from retiscreen.io.memo import Memo
+from retiscreen.io.sheets import EXTRA
 
 TRAIN_LABELS, TEST_LABELS = "trainLabels.csv", "retinopathy_solution.csv"
 NO_TEST_LABELS = (

@@ -7,22 +7,23 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from retiscreen.data.eyepacs import read_eyepacs
-from retiscreen.data.files import Files
-from retiscreen.data.memo import Memo
-from retiscreen.data.sources import read_source, without_suffix
+from retiscreen.data.grades import with_typed_labels
+from retiscreen.data.settings import DownloadSettings
+from retiscreen.data.sources import read_source
 from retiscreen.errors import RetiscreenError, Unreadable, some_of
+from retiscreen.io.files import Files, without_suffix
+from retiscreen.io.memo import Memo
 from retiscreen.parallel import in_order
 from retiscreen.progress import log, track
-from retiscreen.settings import DownloadSettings
 
 EYEPACS = "EyePACS"
 _EYE_NAME = re.compile(r"(.+)[_-](left|right)", re.IGNORECASE)
 
 
 def take_inventory(files: Files, settings: DownloadSettings, memo: Memo) -> pd.DataFrame:
-    """The label columns, and for each row its `table`, `location`, `digest` and `deal`.
+    """The label columns, and for each row its `table`, `location`, `digest` and `split_key`.
 
-    `deal` is what the split hashes: the patient's id as the table or the file name gives it.
+    `split_key` is what the split hashes: the patient's id as the table or the file name gives it.
     """
     tables = [(EYEPACS, read_eyepacs(files, settings, memo))] if settings.eyepacs else []
     tables += zip(_short_names(settings.labels), map(partial(read_source, files), settings.labels), strict=True)
@@ -33,7 +34,7 @@ def take_inventory(files: Files, settings: DownloadSettings, memo: Memo) -> pd.D
     _check_missing(images, settings.max_missing)
     images["digest"] = _digests(images, files, memo)
     memo.save()
-    return images
+    return with_typed_labels(images)
 
 
 def _short_names(locations: list[str]) -> list[str]:
@@ -57,11 +58,11 @@ def _name_patients(table: pd.DataFrame, prefix: bool) -> pd.DataFrame:
         path = without_suffix(image.replace("\\", "/"))
         stem = path.rpartition("/")[2]
         match = _EYE_NAME.fullmatch(stem)
-        deal = (patient or (match[1] if match else stem)).lower()
-        patient = patient.lower() or f"{source}/{deal if match else path}"
+        split_key = (patient or (match[1] if match else stem)).lower()
+        patient = patient.lower() or f"{source}/{split_key if match else path}"
         eye = eye or (match[2].lower() if match else "")
-        rows.append((f"{source}/{image}" if prefix else image, patient, eye, deal))
-    names = pd.DataFrame(rows, columns=["image", "patient", "eye", "deal"], index=table.index)
+        rows.append((f"{source}/{image}" if prefix else image, patient, eye, split_key))
+    names = pd.DataFrame(rows, columns=["image", "patient", "eye", "split_key"], index=table.index)
     return table.assign(**names)
 
 

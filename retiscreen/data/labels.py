@@ -2,13 +2,10 @@
 
 import pandas as pd
 
-from retiscreen.data.sheets import in_words, read_sheet, without_placeholders
+from retiscreen.io.sheets import in_words, read_sheet, without_placeholders
+from retiscreen.io.splits import SPLIT_WORDS
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx")
-REFERABLE_GRADE = 2
-SPLITS = ("train", "val", "test")
-SPLIT_WORDS = dict(zip(SPLITS, SPLITS, strict=True))
-SPLIT_WORDS |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 
 _NAMES = {
     "image": ("image", "idcode", "imagename", "imageid", "imagepath", "filename", "file"),

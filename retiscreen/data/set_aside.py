@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from retiscreen.data.tables import write_sheet
 from retiscreen.errors import RetiscreenError
 from retiscreen.fundus.crop import Crop
+from retiscreen.io.tables import write_sheet
 from retiscreen.progress import log
 
 _TILE, _CAPTION, _ACROSS, _MOST = 200, 56, 8, 240

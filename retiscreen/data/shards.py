@@ -11,14 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from retiscreen.data.atomic import replacing
-from retiscreen.data.blobs import LocalFile
 from retiscreen.data.cropping import crop_each
-from retiscreen.data.files import Files
-from retiscreen.data.tables import read_table, write_table
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
+from retiscreen.io.atomic import replacing
+from retiscreen.io.blobs import LocalFile
+from retiscreen.io.files import Files
+from retiscreen.io.tables import read_table, write_table
 from retiscreen.parallel import batched
 from retiscreen.progress import log
 
@@ -35,13 +35,13 @@ def read_crop(folder: Path, row: Any) -> Crop:
     return Crop(jpeg, Geometry.from_row(row), row.reason if row.status == "ungradable" else "")
 
 
-def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, recipe: str) -> pd.DataFrame:
+def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, code_version: str) -> pd.DataFrame:
     """Crop the images that the shards lack, drop the crops no longer wanted, and return the images with their places.
 
-    `recipe` names the code that crops. Crops made by other code, or at another size, are not used.
+    `code_version` names the code that crops. Crops made by other code, or at another size, are not used.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    prefix = _hash(f"{recipe} {size}".encode())[:8]
+    prefix = _hash(f"{code_version} {size}".encode())[:8]
     names = (location.rpartition("/")[2].rpartition(":")[2] for location in images["location"])
     keys = [f"{name}:{digest}" for name, digest in zip(names, images["digest"], strict=True)]
     wanted = dict(zip(keys, images["location"], strict=True))

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from retiscreen.data.files import IMAGE_SUFFIXES, Entry, Files
 from retiscreen.data.labels import TABLE_SUFFIXES, read_labels
 from retiscreen.errors import RetiscreenError, some_of
+from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files, without_suffix
 
 
 def read_source(files: Files, location: str) -> pd.DataFrame:
@@ -43,10 +43,6 @@ def _beside(files: Files, path: str) -> str:
     """The file at a path that lacks only its extension, which may lie outside the table's folder."""
     candidates = (path + suffix for suffix in IMAGE_SUFFIXES)
     return next((candidate for candidate in candidates if os.path.isfile(files.local(candidate))), "")
-
-
-def without_suffix(name: str) -> str:
-    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
 class NameIndex:

@@ -1,13 +1,12 @@
 """Dealing patients into train, validation and test, and keeping the three apart."""
 
-import hashlib
-
 import pandas as pd
 
-from retiscreen.data.labels import REFERABLE_GRADE, SPLITS
+from retiscreen.data.grades import is_labelled, is_referable
+from retiscreen.data.settings import SplitSettings
 from retiscreen.errors import RetiscreenError, some_of
+from retiscreen.io.splits import SPLITS, hash_fraction
 from retiscreen.progress import log
-from retiscreen.settings import SplitSettings
 
 
 def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
@@ -16,39 +15,30 @@ def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame
     patients = images["patient"]
     in_first_table = images["table"] == images["table"].groupby(patients).transform("first")
     split = stated.where(in_first_table).groupby(patients).transform("first")
-    split = split.fillna(images["deal"][split.isna()].map(lambda name: _deal(name, settings)))
+    split = split.fillna(images["split_key"][split.isna()].map(lambda name: _split_by_hash(name, settings)))
     torn = patients[stated.notna() & (stated != split)].unique()
     if len(torn):
         raise RetiscreenError(
             f"patients in more than one split: {some_of(torn)}. Give each patient one split, "
             "and different people different ids"
         )
-    if len(namesakes := images["deal"][split.groupby(images["deal"]).transform("nunique") > 1].unique()):
+    if len(namesakes := images["split_key"][split.groupby(images["split_key"]).transform("nunique") > 1].unique()):
         log.warning(
             "File names suggest one patient in different splits: %s. If they are, give the tables a patient column",
             some_of(namesakes),
         )
-    images = images.assign(split=split).drop(columns="deal")
+    images = images.assign(split=split).drop(columns="split_key")
     check_classes(images[images["location"] != ""])
     return images
 
 
-def lot(name: str, seed: int) -> float:
-    """From 0 to 1, by the name alone."""
-    return int.from_bytes(hashlib.sha256(f"{seed}/{name}".encode()).digest()[:8]) / 2**64
-
-
-def _deal(name: str, settings: SplitSettings) -> str:
-    position = lot(name, settings.seed)
+def _split_by_hash(name: str, settings: SplitSettings) -> str:
+    position = hash_fraction(name, settings.seed)
     return "test" if position < settings.test else "val" if position < settings.test + settings.val else "train"
 
 
-def is_referable(images: pd.DataFrame) -> pd.Series:
-    return images["grade"].astype(int) >= REFERABLE_GRADE
-
-
 def check_classes(images: pd.DataFrame) -> None:
-    graded = images[images["grade"] != ""]
+    graded = images[is_labelled(images)]
     for split in SPLITS:
         referable = is_referable(graded[graded["split"] == split])
         if referable.nunique() < 2:
@@ -56,22 +46,3 @@ def check_classes(images: pd.DataFrame) -> None:
                 f"the {split} split has {len(referable):,} usable images, {referable.sum():,} of them referable, "
                 "and needs both classes: add images, or change the table's split column or the `split` settings"
             )
-
-
-def exclude_copies(crops: pd.DataFrame) -> pd.DataFrame:
-    """Keep one of each set of identical crops, in the most held-out split, or none if its grades there differ."""
-    usable = crops[crops["status"] == "ok"]
-    copies = usable[usable["crop_hash"].duplicated(keep=False)]
-    copies = copies.sort_values("split", key=lambda split: -split.map(SPLITS.index), kind="stable")
-    kept = copies.groupby("crop_hash")[["image", "split"]].transform("first")
-    reasons = ("identical to " + kept["image"] + " in " + kept["split"])[copies["image"] != kept["image"]]
-    peers = copies[copies["split"] == kept["split"]]
-    disputed = peers[peers.groupby("crop_hash")["grade"].transform("nunique") > 1]
-    crops = crops.copy()
-    crops.loc[reasons.index, "reason"] = reasons
-    crops.loc[disputed.index, "reason"] = "identical to an image with another grade"
-    excluded = reasons.index.union(disputed.index)
-    crops.loc[excluded, "status"] = "excluded"
-    if len(excluded):
-        log.warning("Copies of other images, left out: %s", some_of(crops.loc[excluded, "image"]))
-    return crops

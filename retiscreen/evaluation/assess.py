@@ -5,17 +5,18 @@ from pathlib import Path
 import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
-from retiscreen.data.sheets import EXTRA
-from retiscreen.data.tables import read_table, write_json, write_sheet, write_table
+from retiscreen.data.lesion_folders import read_outlined
 from retiscreen.evaluation.curves import curves
-from retiscreen.evaluation.lesions import LesionTally, read_outlined
-from retiscreen.evaluation.phrases import Figures
+from retiscreen.evaluation.lesions import LesionTally
 from retiscreen.evaluation.report import write_report
 from retiscreen.evaluation.scores import score
+from retiscreen.evaluation.settings import EvaluateSettings
 from retiscreen.evaluation.summary import compare, summarise, with_decisions
+from retiscreen.io.files import Files
+from retiscreen.io.sheets import EXTRA
+from retiscreen.io.tables import read_table, write_json, write_sheet, write_table
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.settings import EvaluateSettings
+from retiscreen.reporting.phrases import Figures
 
 METRICS, REPORT, _SCORES = "metrics.json", "report.html", "scores.csv"
 

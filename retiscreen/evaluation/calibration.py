@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from retiscreen.bundle import BothEyes, Calibration, Decisions, OperatingPoint
-from retiscreen.data.splits import is_referable
-from retiscreen.settings import CalibrateSettings
+from retiscreen.data.grades import is_healthy, is_referable
+from retiscreen.evaluation.settings import CalibrateSettings
+from retiscreen.prediction.description import BothEyes, Calibration, Decisions, OperatingPoint
 
 MARKED_SHARE = 0.001
 """An eye counts as marked when its mask covers more than this share of the retina."""
@@ -25,7 +25,7 @@ def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings) -> Decision
         slope, intercept = 1e-3, math.log(truth.mean() / (1 - truth.mean()))
     calibration = Calibration(slope=slope, intercept=intercept)
     probability = calibration.probability(logits)
-    healthy = scores["marked_level"][scores["grade"] == "0"]
+    healthy = scores["marked_level"][is_healthy(scores)]
     level = int(healthy.quantile(1 - settings.healthy_marked, interpolation="higher")) if len(healthy) else 128
     default = at_sensitivity(truth, probability, settings.sensitivity)
     specific = at_specificity(truth, probability, settings.specificity)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from jinja2 import StrictUndefined, Template
 
-from retiscreen.bundle import Description
+from retiscreen.prediction.description import Description
 
 
 def write_card(description: Description, folder: Path) -> None:

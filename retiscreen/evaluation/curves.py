@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from retiscreen.data.splits import is_referable
-from retiscreen.evaluation.metrics import calibration_bin
+from retiscreen.data.grades import is_referable
+from retiscreen.reporting.metrics import calibration_bin
 
 AXES = {
     "roc": ("false_positive_rate", "sensitivity"),

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact, ks_2samp
 
-from retiscreen.bundle import Record
+from retiscreen.io.bundle import Record
 
 WINDOW = 200
 """The fewest recent photographs to judge by, where there are that many."""

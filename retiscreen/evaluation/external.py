@@ -4,14 +4,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
+from retiscreen.data.settings import DownloadSettings
 from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.assess import assess
-from retiscreen.evaluation.phrases import Figures
+from retiscreen.evaluation.settings import EvaluateSettings
+from retiscreen.io.files import Files
+from retiscreen.io.memo import Memo
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.settings import DownloadSettings, EvaluateSettings
+from retiscreen.reporting.phrases import Figures
 
 
 def assess_table(
@@ -25,7 +26,7 @@ def assess_table(
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=out, prefix=".crops") as scratch:
         sizes = {model.size for model in (predictor, rival) if model}
-        crops = {size: CropSet.make(Path(scratch, str(size)), images, files, size, recipe="") for size in sizes}
+        crops = {size: CropSet.make(Path(scratch, str(size)), images, files, size, code_version="") for size in sizes}
         own = crops[predictor.size]
         if not len(own.usable()):
             raise RetiscreenError(f"no image in {labels} can be used, most often as {own.rows['reason'].mode()[0]!r}")

@@ -1,8 +1,8 @@
 """Reasons to refuse a model. All are judged on validation images, so the test images decide nothing."""
 
-from retiscreen.bundle import Description
-from retiscreen.evaluation.phrases import HEADLINES, Figures, value, with_interval
-from retiscreen.settings import PromoteSettings
+from retiscreen.evaluation.settings import PromoteSettings
+from retiscreen.prediction.description import Description
+from retiscreen.reporting.phrases import HEADLINES, Figures, value, with_interval
 
 
 def below_floors(validation: Figures, model: Description, settings: PromoteSettings) -> list[str]:

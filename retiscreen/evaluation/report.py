@@ -7,14 +7,14 @@ import cv2
 import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
+from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import EYEPACS
-from retiscreen.data.splits import is_referable
 from retiscreen.evaluation.charts import charts
-from retiscreen.evaluation.page import data_url, jpeg_url, write_page
-from retiscreen.evaluation.phrases import Figures
 from retiscreen.evaluation.summary import FLOORS
-from retiscreen.prediction.pictures import outlined, tinted
 from retiscreen.prediction.predictor import Predictor
+from retiscreen.reporting.page import data_url, jpeg_url, write_page
+from retiscreen.reporting.phrases import Figures
+from retiscreen.reporting.pictures import outlined, tinted
 
 # Accuracy, F1 and AUROC from Table 1 of Zhu et al.
 PAPER = {

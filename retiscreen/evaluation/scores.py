@@ -7,7 +7,7 @@ import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.calibration import marked_level
-from retiscreen.prediction.reader import Reader, an_image_a_core
+from retiscreen.prediction.reader import Reader, map_single_threaded
 from retiscreen.progress import track
 
 
@@ -24,5 +24,5 @@ def score(reader: Reader, crops: CropSet, mask_level: int = 255) -> pd.DataFrame
             int(np.count_nonzero(reading.evidence >= mask_level)) / retina,
         )
 
-    values = list(track(an_image_a_core(figures, cropped.itertuples()), len(cropped), "Scoring"))
+    values = list(track(map_single_threaded(figures, cropped.itertuples()), len(cropped), "Scoring"))
     return crops.rows.join(pd.DataFrame(values, cropped.index, ["logit", "marked_level", "marked"], dtype=float))

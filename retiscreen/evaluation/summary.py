@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from retiscreen.bundle import Decisions
-from retiscreen.data.sheets import EXTRA
-from retiscreen.data.splits import is_referable
+from retiscreen.data.grades import is_healthy, is_referable
 from retiscreen.evaluation.calibration import MARKED_SHARE, fellow_logits
-from retiscreen.evaluation.metrics import Cases, difference, figures
-from retiscreen.evaluation.phrases import Figures
+from retiscreen.io.sheets import EXTRA
+from retiscreen.prediction.description import Decisions
+from retiscreen.reporting.metrics import Cases, difference, figures
+from retiscreen.reporting.phrases import Figures
 
 FLOORS = {"sensitivity": 0.85, "specificity": 0.825}
 """What the IDx-DR trial had to clear."""
@@ -44,7 +44,7 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Fig
     screened = graded.assign(
         probability=graded["probability"].where(gradable, 1), referred=graded["referred"] | ~gradable
     )
-    patients = screened.groupby("patient", as_index=False)[["grade", "probability", "referred"]].max()
+    patients = screened.groupby("patient", as_index=False)[["referable", "probability", "referred"]].max()
 
     def at(threshold: float) -> Figures:
         return figures(replace(cases, referred=cases.probability >= threshold), resamples)
@@ -59,7 +59,7 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Fig
         summary["both_eyes"] = figures(_cases(decoded, "_both_eyes"), resamples)
     bounds = summary["as_screened"].get("intervals", {})
     summary["clears_floors"] = all(name in bounds and bounds[name][0] > floor for name, floor in FLOORS.items())
-    healthy = graded["marked"][gradable & (graded["grade"] == "0")]
+    healthy = graded["marked"][gradable & is_healthy(graded)]
     if len(healthy):
         summary["grade_0"] = {"marked_eyes": float((healthy > MARKED_SHARE).mean()), "mean_area": float(healthy.mean())}
     columns = ["grade", "eye", "table", *(column for column in decoded if str(column).startswith(EXTRA))]

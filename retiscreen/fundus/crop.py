@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from retiscreen.fundus.decode import Photograph, decode
-from retiscreen.fundus.disc import Disc, find_disc
-from retiscreen.fundus.geometry import Geometry, field_of_view
+from retiscreen.fundus.field_of_view import FieldOfView, find_field_of_view
+from retiscreen.fundus.geometry import Geometry, field_mask
 from retiscreen.fundus.quality import refusal
 
 # Full-resolution colour: a microaneurysm is about two pixels wide.
@@ -16,7 +16,7 @@ _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMW
 
 @dataclass(frozen=True)
 class Crop:
-    """A square around the disc. It is always held as JPEG, so a stored crop and a fresh one score alike."""
+    """A square around the field. It is always held as JPEG, so a stored crop and a fresh one score alike."""
 
     jpeg: bytes
     geometry: Geometry
@@ -39,28 +39,28 @@ class Crop:
 def crop_file(data: bytes, size: int) -> tuple[Crop, Photograph]:
     """Crop an image file to `size` pixels, or raise `Unreadable`. The photograph comes back as it was decoded."""
     photograph = decode(data, min_side=size)
-    disc = find_disc(photograph.pixels)
-    if disc.diameter < size and photograph.reduction > 1:
-        # The disc is smaller than the frame promised, so the reduction threw away detail that the crop can hold.
-        photograph = decode(data, min_side=int(min(photograph.pixels.shape[:2]) * size / disc.diameter) + 1)
-        disc = find_disc(photograph.pixels)
-    window, geometry = _cut(photograph, disc)
+    field = find_field_of_view(photograph.pixels)
+    if field.diameter < size and photograph.reduction > 1:
+        # The field is smaller than the frame promised, so the reduction threw away detail that the crop can hold.
+        photograph = decode(data, min_side=int(min(photograph.pixels.shape[:2]) * size / field.diameter) + 1)
+        field = find_field_of_view(photograph.pixels)
+    window, geometry = _cut(photograph, field)
     pixels = _resized(window, size)
-    reason = refusal(pixels, geometry, disc.has_rim)
+    reason = refusal(pixels, geometry, field.has_rim)
     # Names and dates are burnt into the corners by some cameras.
-    pixels = cv2.cvtColor(cv2.bitwise_and(pixels, pixels, mask=field_of_view(size)), cv2.COLOR_RGB2BGR)
+    pixels = cv2.cvtColor(cv2.bitwise_and(pixels, pixels, mask=field_mask(size)), cv2.COLOR_RGB2BGR)
     return Crop(cv2.imencode(".jpg", pixels, _JPEG)[1].tobytes(), geometry, reason), photograph
 
 
-def _cut(photograph: Photograph, disc: Disc) -> tuple[np.ndarray, Geometry]:
-    """The box of whole pixels around the disc, padded with black where the frame cuts it."""
-    wide, high = max(1, round(2 * disc.radius_x)), max(1, round(2 * disc.radius_y))
-    x0, y0 = round(disc.x - wide / 2), round(disc.y - high / 2)
+def _cut(photograph: Photograph, field: FieldOfView) -> tuple[np.ndarray, Geometry]:
+    """The box of whole pixels around the field, padded with black where the frame cuts it."""
+    wide, high = max(1, round(2 * field.radius_x)), max(1, round(2 * field.radius_y))
+    x0, y0 = round(field.x - wide / 2), round(field.y - high / 2)
     rows, columns = photograph.pixels.shape[:2]
     seen = photograph.pixels[max(y0, 0) : y0 + high, max(x0, 0) : x0 + wide]
     pads = (max(-y0, 0), max(y0 + high - rows, 0), max(-x0, 0), max(x0 + wide - columns, 0))
     window = cv2.copyMakeBorder(seen, *pads, cv2.BORDER_CONSTANT, value=(0, 0, 0))
-    pairs = [(x0 + wide / 2, y0 + high / 2), (wide / 2, high / 2), (disc.left, disc.top), (disc.right, disc.bottom)]
+    pairs = [(x0 + wide / 2, y0 + high / 2), (wide / 2, high / 2), (field.left, field.top), (field.right, field.bottom)]
     in_source = np.multiply(pairs, (photograph.width / columns, photograph.height / rows))
     return window, Geometry(photograph.width, photograph.height, *in_source.round(2).ravel().tolist())
 

@@ -9,14 +9,14 @@ import numpy as np
 _RIM_MARGIN = 0.012  # of the crop's side: the blurred edge of the aperture is not retina
 
 
-def field_of_view(size: int) -> np.ndarray:
+def field_mask(size: int) -> np.ndarray:
     """The circle that fills a crop: (size, size) uint8, 0 or 255."""
     return cv2.circle(np.zeros((size, size), np.uint8), (size - 1, size - 1), size, 255, cv2.FILLED, shift=1)
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """In pixels of the upright photograph: its size, the disc that the crop encloses, and the lit box."""
+    """In pixels of the upright photograph: its size, the field that the crop encloses, and the lit box."""
 
     width: int
     height: int

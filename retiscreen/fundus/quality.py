@@ -5,15 +5,15 @@ import numpy as np
 
 from retiscreen.fundus.geometry import Geometry
 
-_MIN_DISC_PIXELS = 48
-_MIN_IN_FRAME = 0.28  # of the square; a whole disc covers about 0.7
+_MIN_FIELD_PIXELS = 48
+_MIN_IN_FRAME = 0.28  # of the square; a whole field covers about 0.7
 _SIDE = 128
 
 
 def refusal(crop: np.ndarray, geometry: Geometry, has_rim: bool) -> str:
     """Why the crop cannot be graded, or nothing if it can."""
-    if 2 * min(geometry.radius_x, geometry.radius_y) < _MIN_DISC_PIXELS:
-        return f"too small: the retina is under {_MIN_DISC_PIXELS} pixels wide"
+    if 2 * min(geometry.radius_x, geometry.radius_y) < _MIN_FIELD_PIXELS:
+        return f"too small: the retina is under {_MIN_FIELD_PIXELS} pixels wide"
     small = cv2.resize(crop, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
     inside = cv2.erode(geometry.retina(_SIDE), np.ones((7, 7), np.uint8), borderValue=0) > 0
     if inside.mean() < _MIN_IN_FRAME:

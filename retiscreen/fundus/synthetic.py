@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from retiscreen.data.tables import write_table
+from retiscreen.io.tables import write_table
 from retiscreen.parallel import in_order
 
 _GRADES = (0, 0, 0, 2, 3)

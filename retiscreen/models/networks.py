@@ -9,7 +9,7 @@ from retiscreen.models.backbone import Backbone
 from retiscreen.models.cam import Embedding, Neck, correlation, refine, resized, scaled_by_image
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE, AttentionMil
 from retiscreen.models.normalise import imagenet, retina_of
-from retiscreen.settings import ModelSettings
+from retiscreen.models.settings import ModelSettings
 
 PATCHES_ACROSS = 4
 _CELL_PRIOR = -4.0  # starts the attention's sigmoid in its tail, where a few cells can outweigh all the rest

@@ -9,7 +9,7 @@ from retiscreen.models.cam import refine, resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import build
 from retiscreen.models.outliner import Outliner, gated
-from retiscreen.settings import ModelSettings
+from retiscreen.models.settings import ModelSettings
 
 
 class View(NamedTuple):

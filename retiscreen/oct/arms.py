@@ -6,8 +6,8 @@ from torch import Tensor
 
 from retiscreen.models.losses import outline
 from retiscreen.oct.batches import STEP, Batch
+from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.network import MultiScaleCnn
-from retiscreen.oct.reports import REGIONS
 from retiscreen.oct.semantic import BITS, decode
 from retiscreen.oct.settings import Arm
 

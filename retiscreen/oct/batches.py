@@ -11,8 +11,8 @@ from torch.utils.data import Dataset
 
 from retiscreen.errors import RetiscreenError
 from retiscreen.oct.cases import Case
+from retiscreen.oct.clinical_reports import REGIONS, Statement, statements_on
 from retiscreen.oct.prepared import Prepared
-from retiscreen.oct.reports import REGIONS, Statement, statements_on
 from retiscreen.oct.scan import BScan
 from retiscreen.oct.semantic import encode
 

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from retiscreen.data.files import Files
-from retiscreen.data.splits import lot
 from retiscreen.errors import RetiscreenError, Unreadable, some_of
+from retiscreen.io.files import Files
+from retiscreen.io.splits import hash_fraction
+from retiscreen.oct.clinical_reports import Statement, read_reports
 from retiscreen.oct.details import Details, key_of, read_details, table_bytes
-from retiscreen.oct.reports import Statement, read_reports
 from retiscreen.oct.settings import PrepareSettings
 from retiscreen.oct.volumes import Source, Volume, check_names, find_volumes, read_stack, read_volume
 from retiscreen.progress import log
@@ -80,7 +80,9 @@ class Cases:
         cases, splits = [], dict(stated)
         for key, source in zip(keys, sources, strict=True):
             own = details.get(key, Details())
-            split = splits.get(own.patient or key, "test" if lot(own.patient or key, 0) < settings.test else "train")
+            split = splits.get(
+                own.patient or key, "test" if hash_fraction(own.patient or key, 0) < settings.test else "train"
+            )
             cases.append(Case(source, own, reports.get(key, []), masks.get(key), split))
         for split in ("train", "test"):
             if not any(case.split == split and case.report for case in cases):

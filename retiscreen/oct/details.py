@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 import numpy as np
 import pandas as pd
 
-from retiscreen.data.files import Files
-from retiscreen.data.labels import SPLIT_WORDS
-from retiscreen.data.sheets import in_words, read_sheet, refuse, without_placeholders
 from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.io.files import Files
+from retiscreen.io.sheets import in_words, read_sheet, refuse, without_placeholders
+from retiscreen.io.splits import SPLIT_WORDS
 from retiscreen.oct.formats import DEVICES, STACKS
 
 SPACINGS = ("between_um", "depth_um", "across_um")

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from retiscreen.data.files import Files
-from retiscreen.evaluation import metrics
-from retiscreen.evaluation.phrases import Figures
+from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case
 from retiscreen.oct.pictures import overlay
 from retiscreen.oct.predictor import Fluid, OctPredictor
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings
+from retiscreen.reporting import metrics
+from retiscreen.reporting.phrases import Figures
 
 THRESHOLD = "threshold"
 _LEVELS = np.arange(0.05, 0.6, 0.05)

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import Input, versions_of
-from retiscreen.data.journal import Row
 from retiscreen.errors import Unreadable
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import Input, versions_of
+from retiscreen.io.journal import Row
+from retiscreen.io.predictions import fill_folder
+from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.details import Details
 from retiscreen.oct.pictures import overlay, sheet
 from retiscreen.oct.predictor import OctPredictor
-from retiscreen.oct.reports import REGIONS
 from retiscreen.oct.volumes import Source, read_volume
-from retiscreen.prediction.folder import fill_folder
-from retiscreen.prediction.pictures import encoded
+from retiscreen.reporting.pictures import encoded
 
 _PICTURES = {"mask": ".tif", "overlay": ".jpg"}
 _MOST_UNGRADABLE = 0.25  # of a volume's B-scans
@@ -30,10 +30,10 @@ class Job:
     spacing_um: list[float] | None
     out: Path
 
-    def write(self, volumes: list[tuple[Source, Details]], recipe: str) -> pd.DataFrame:
+    def write(self, volumes: list[tuple[Source, Details]], code_version: str) -> pd.DataFrame:
         """Score what the folder does not hold yet."""
         by_stem = {Input(source.name, "").unique_stem: (source, details) for source, details in volumes}
-        job = f"{self.predictor.bundle.checksum} {self.spacing_um} {recipe}"
+        job = f"{self.predictor.bundle.checksum} {self.spacing_um} {code_version}"
         stamps = {
             stem: " ".join(
                 [

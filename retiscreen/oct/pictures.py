@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from retiscreen.prediction.pictures import outlined
+from retiscreen.reporting.pictures import outlined
 
 COLOURS = {"cyan": (0, 255, 230), "orange": (255, 150, 0), "magenta": (255, 60, 255), "green": (60, 255, 60)}
 """Of the findings, in order."""

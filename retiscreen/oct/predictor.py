@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from safetensors.torch import load
 
-from retiscreen.bundle import FORMAT, Bundle, Lineage, Record
-from retiscreen.device import scoring_device
+from retiscreen.engine.device import scoring_device
+from retiscreen.io.bundle import FORMAT, Bundle, Lineage, Record
 from retiscreen.oct import arms
-from retiscreen.oct.reports import REGIONS
+from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.scan import BScan, to_bscans
 from retiscreen.oct.settings import Arm, Grid
 from retiscreen.oct.volumes import Volume

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from retiscreen.oct.reports import LAYERS, ZONES
+from retiscreen.oct.clinical_reports import LAYERS, ZONES
 from retiscreen.oct.settings import Grid
 from retiscreen.oct.surfaces import find_surfaces
 from retiscreen.oct.volumes import Volume

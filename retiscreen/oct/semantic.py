@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from torch import Tensor
 
-from retiscreen.oct.reports import LAYERS, ZONES, Statement
+from retiscreen.oct.clinical_reports import LAYERS, ZONES, Statement
 
 BITS = LAYERS + len(ZONES)
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from retiscreen.settings import Place, Real, Section, Share, Whole
+from retiscreen.io.settings import Place, Real, Section, Share, Whole
 
 Arm = Literal["naive", "semantic", "supervised", "region_mil"]
 Microns = Annotated[Real, Field(ge=0.5, le=5000)]

@@ -6,29 +6,29 @@ from pathlib import Path
 import torch
 
 from retiscreen import __version__
-from retiscreen.bundle import Bundle, Lineage
-from retiscreen.device import training_device, uses_bfloat16
-from retiscreen.models.weights import packed
+from retiscreen.engine.checkpoints import Checkpoints, folder_for, mark_finished
+from retiscreen.engine.device import training_device, uses_bfloat16
+from retiscreen.engine.loop import Loop, Recipe
+from retiscreen.engine.weights import packed
+from retiscreen.io.bundle import Bundle, Lineage
 from retiscreen.oct import arms
 from retiscreen.oct.batches import Batches
 from retiscreen.oct.predictor import OctDescription
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import Arm, TrainSettings
 from retiscreen.progress import log
-from retiscreen.training.checkpoints import Checkpoints, folder_for, mark_finished
-from retiscreen.training.loop import Loop, Recipe
 
 _WEIGHT_DECAY, _CHECKPOINT_MINUTES, _CURVE_POINTS = 0.05, 10, 5
 
 
 def train_arm(
-    prepared: Prepared, arm: Arm, settings: TrainSettings, code_hash: str, checkpoints: Path
+    prepared: Prepared, arm: Arm, settings: TrainSettings, code_version: str, checkpoints: Path
 ) -> Bundle[OctDescription]:
     device, inputs, data_hash = training_device(settings.device), prepared.cases.settings, prepared.digest()
     batches = Batches(prepared, settings.seed, with_truth=arm == "supervised")
     parameters = settings.model_dump(exclude={"arm", "compare"})
     described = inputs.model_dump(include={"grid", "vocabulary"})
-    folder = folder_for(checkpoints / arm, {"data": data_hash, "code": code_hash, **parameters, **described})
+    folder = folder_for(checkpoints / arm, {"data": data_hash, "code": code_version, **parameters, **described})
     torch.manual_seed(settings.seed)
     network = arms.build(arm, len(inputs.vocabulary.findings)).to(device)
     recipe = Recipe(settings.steps, "adamw", _WEIGHT_DECAY, True, uses_bfloat16("auto", device), settings.seed)
@@ -50,7 +50,7 @@ def train_arm(
         images={"train": len(training)},
         synthetic=all(case.details.synthetic for case in training),
         version=__version__,
-        code_hash=code_hash,
+        code_hash=code_version,
         curves=loop.notes,
         collapse="",
     )

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 import numpy as np
 
-from retiscreen.data.files import Entry, Files
 from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.io.files import Entry, Files
 from retiscreen.oct.details import SPACINGS, Details
 from retiscreen.oct.formats import DEVICES, PICTURES, STACKS, Pages, check_size, read_pages
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from retiscreen.data.atomic import replacing
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.atomic import replacing
 from retiscreen.prediction.predictor import Predictor
 
 

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import Input
-from retiscreen.data.journal import Row
-from retiscreen.fundus.geometry import field_of_view
-from retiscreen.prediction.folder import fill_folder
-from retiscreen.prediction.pictures import encoded, outlined
+from retiscreen.fundus.geometry import field_mask
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import Input
+from retiscreen.io.journal import Row
+from retiscreen.io.predictions import fill_folder
 from retiscreen.prediction.predictor import Finding, Prediction, Predictor
-from retiscreen.prediction.reader import an_image_a_core
+from retiscreen.prediction.reader import map_single_threaded
+from retiscreen.reporting.pictures import encoded, outlined
 
 PICTURES = {"mask": ".png", "heatmap": ".png", "overlay": ".jpg"}
 _COLUMNS = ["image", "status", "reason", "probability", "referable", "lesion_fraction", *PICTURES]
@@ -22,14 +22,14 @@ _OVERLAY_SIDE = 1600
 
 
 def write_predictions(
-    predictor: Predictor, inputs: list[Input], versions: list[str], files: Files, out: Path, recipe: str
+    predictor: Predictor, inputs: list[Input], versions: list[str], files: Files, out: Path, code_version: str
 ) -> pd.DataFrame:
-    """Score what the folder does not hold yet. `versions` tell a changed input, and `recipe` changed code."""
-    job = f"{predictor.bundle.checksum} {predictor.threshold} {recipe}"
+    """Score what the folder does not hold yet. `versions` tell a changed input, and `code_version` changed code."""
+    job = f"{predictor.bundle.checksum} {predictor.threshold} {code_version}"
     by_stem = {item.unique_stem: item for item in inputs}
 
     def work(stems: list[str]) -> Iterator[Row]:
-        return an_image_a_core(
+        return map_single_threaded(
             lambda item: _write(out, item, predictor.predict_one(files, item)), map(by_stem.__getitem__, stems)
         )
 
@@ -54,6 +54,6 @@ def _overlay(finding: Finding) -> np.ndarray:
         pixels = cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     frame = (pixels.shape[1], pixels.shape[0])
     # Some cameras print the patient's name beside the retina.
-    field = finding.crop.geometry.to_frame(field_of_view(len(finding.evidence)), frame)
+    field = finding.crop.geometry.to_frame(field_mask(len(finding.evidence)), frame)
     pixels = cv2.bitwise_and(pixels, pixels, mask=field)
     return outlined(pixels, finding.mask(frame)) if finding.referable else pixels

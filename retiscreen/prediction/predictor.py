@@ -8,13 +8,14 @@ from typing import Self
 
 import numpy as np
 
-from retiscreen.bundle import Bundle, Description
-from retiscreen.data.files import Files
-from retiscreen.data.inputs import Input, find_inputs
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import Crop, crop_file
 from retiscreen.fundus.decode import Photograph
-from retiscreen.prediction.reader import Reader, Reading, an_image_a_core
+from retiscreen.io.bundle import Bundle
+from retiscreen.io.files import Files
+from retiscreen.io.inputs import Input, find_inputs
+from retiscreen.prediction.description import Description
+from retiscreen.prediction.reader import Reader, Reading, map_single_threaded
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,12 @@ class Predictor:
 
     @classmethod
     def load(cls, folder: Path | str, high_specificity: bool = False) -> Self:
-        return cls(Bundle.load(Path(folder)), high_specificity)
+        return cls(Bundle.load(Path(folder), Description), high_specificity)
 
     def predict(self, *inputs: str | Path, files: Files | None = None) -> Iterator[Prediction]:
         """A prediction for every file in these files and folders, as each is ready."""
         files = files or Files()
-        return an_image_a_core(partial(self.predict_one, files), find_inputs(files, inputs))
+        return map_single_threaded(partial(self.predict_one, files), find_inputs(files, inputs))
 
     def decide(self, reading: Reading) -> tuple[float, bool]:
         """The probability of referable disease, and whether to refer."""

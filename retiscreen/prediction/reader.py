@@ -9,12 +9,13 @@ import numpy as np
 import torch
 from safetensors.torch import load
 
-from retiscreen.bundle import Bundle, Description
-from retiscreen.device import scoring_device
+from retiscreen.engine.device import scoring_device
 from retiscreen.fundus.crop import Crop
+from retiscreen.io.bundle import Bundle
 from retiscreen.models.fused import fused
 from retiscreen.models.screener import Screener
 from retiscreen.parallel import in_order
+from retiscreen.prediction.description import Description
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,7 +49,7 @@ class Reader:
         return Reading(view.logit.item(), evidence, {"CAM": cam} | ({"Refined CAM": refined} if self._refines else {}))
 
 
-def an_image_a_core(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_single_threaded(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, for work that reads. It beats all cores on one image, and makes a score the same on any number of them."""
     threads = torch.get_num_threads()
     try:

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.splits import is_referable
+from retiscreen.data.grades import is_healthy, is_referable
+from retiscreen.engine.process_group import ALONE, ProcessGroup
 from retiscreen.errors import RetiscreenError
 from retiscreen.fundus.augment import augment
 from retiscreen.fundus.lesions import plant
-from retiscreen.settings import TrainSettings
-from retiscreen.training.team import ALONE, Team
+from retiscreen.training.settings import TrainSettings
 
 _DRAWN_ON, _TAUGHT = 4, 2  # eyes in a step of the outliner
 
@@ -34,11 +34,11 @@ class _Augmented(Dataset[Sequence[Tensor]]):
 
 
 class GradedBatches(_Augmented):
-    """Crops and grades. Every image comes once an epoch. A team shares the batch that one process would get."""
+    """Crops and grades. Every image comes once an epoch. Several processes share the batch that one would get."""
 
-    def __init__(self, crops: CropSet, settings: TrainSettings, team: Team = ALONE) -> None:
+    def __init__(self, crops: CropSet, settings: TrainSettings, group: ProcessGroup = ALONE) -> None:
         super().__init__(crops, settings)
-        self._part = team.part
+        self._part = group.part
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         size, count, seed = self.settings.batch_size, len(self.crops), self.settings.seed
@@ -54,7 +54,7 @@ class OutlineBatches(_Augmented):
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
         super().__init__(crops, settings)
         self._healthy, self._referable = (
-            np.flatnonzero(crops.rows["grade"] == "0"),
+            np.flatnonzero(is_healthy(crops.rows)),
             np.flatnonzero(is_referable(crops.rows)),
         )
         if not len(self._healthy):

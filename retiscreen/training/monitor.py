@@ -8,7 +8,7 @@ from torch import Tensor
 
 from retiscreen.models.cam import resized
 from retiscreen.models.networks import Output
-from retiscreen.prediction.pictures import encoded, tinted
+from retiscreen.reporting.pictures import encoded, tinted
 
 _FLAT, _ALIKE, _OFF_RETINA = 0.01, 0.8, 0.5
 _MIN_CELLS, _MIN_EYES = 8, 4  # across the map, and to compare

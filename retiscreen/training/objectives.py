@@ -8,13 +8,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retiscreen.data.labels import REFERABLE_GRADE
+from retiscreen.data.grades import REFERABLE_GRADE
 from retiscreen.models import losses
 from retiscreen.models.cam import peak, resized
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE
 from retiscreen.models.networks import Network, Output
 from retiscreen.models.normalise import retina_of
-from retiscreen.settings import TrainSettings
+from retiscreen.training.settings import TrainSettings
 
 Terms = dict[str, Tensor]
 _TEACHER_BIAS, _TEACHER_SHARPNESS = 0.7, 2.0

@@ -10,23 +10,24 @@ import pandas as pd
 import torch
 
 from retiscreen import __version__
-from retiscreen.bundle import Bundle, Description, Lineage, Preprocessing
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.files import Files
-from retiscreen.data.sheets import EXTRA
-from retiscreen.data.tables import write_table
-from retiscreen.device import training_device, uses_bfloat16
+from retiscreen.engine.checkpoints import Checkpoints, folder_for, mark_finished
+from retiscreen.engine.device import training_device, uses_bfloat16
+from retiscreen.engine.loop import Loop, Recipe
+from retiscreen.engine.process_group import ALONE, ProcessGroup, launch, under_torchrun
+from retiscreen.engine.weights import packed
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.bundle import Bundle, Lineage
+from retiscreen.io.files import Files
+from retiscreen.io.sheets import EXTRA
+from retiscreen.io.tables import write_table
 from retiscreen.models.networks import Network
 from retiscreen.models.screener import Screener
-from retiscreen.models.weights import packed
+from retiscreen.prediction.description import Description, Preprocessing
 from retiscreen.progress import log
-from retiscreen.settings import TrainSettings
 from retiscreen.training import objectives
 from retiscreen.training.batches import GradedBatches, OutlineBatches
-from retiscreen.training.checkpoints import Checkpoints, folder_for, mark_finished
-from retiscreen.training.loop import Loop, Recipe
-from retiscreen.training.team import ALONE, Team, together, under_torchrun
+from retiscreen.training.settings import TrainSettings
 from retiscreen.training.validation import validate
 
 _OUTLINER_RATE, _OUTLINER_DECAY = 4e-3, 0.02
@@ -34,28 +35,28 @@ _NO_BEARING_ON_THE_WEIGHTS = {"checkpoint_minutes", "processes", "compile"}
 
 
 def train_model(
-    crops: CropSet, settings: TrainSettings, files: Files, out: Path, code_hash: str, checkpoints: Path
+    crops: CropSet, settings: TrainSettings, files: Files, out: Path, code_version: str, checkpoints: Path
 ) -> None:
     """Write `curves.csv` and `maps/` as training goes, and at its end `network/`, a bundle not yet calibrated.
 
     It goes on from a checkpoint only if the settings, images, starting weights and code are the same.
     """
-    device, team = training_device(settings.device), under_torchrun() or Team(0, settings.processes)
-    if settings.batch_size % team.size:
+    device, group = training_device(settings.device), under_torchrun() or ProcessGroup(0, settings.processes)
+    if settings.batch_size % group.size:
         raise RetiscreenError(
-            f"train.batch_size ({settings.batch_size}) cannot be shared equally by {team.size} processes"
+            f"train.batch_size ({settings.batch_size}) cannot be shared equally by {group.size} processes"
         )
     seen = crops.of("train", "val").usable()
     outline_batches = OutlineBatches(seen.of("train"), settings) if settings.model.has_outliner else None
     data_hash = hashlib.sha256(seen.rows[["crop_hash", "grade", "split"]].to_csv(index=False).encode()).hexdigest()[:20]
     path = settings.model.weights_file
     weights = files.local(path) if path else settings.model.weights
-    inputs = {"data": data_hash, "code": code_hash, "weights": path and files.digest(path)}
+    inputs = {"data": data_hash, "code": code_version, "weights": path and files.digest(path)}
     folder = folder_for(checkpoints, inputs | settings.model_dump(exclude=_NO_BEARING_ON_THE_WEIGHTS))
 
     work = partial(_train_classifier, seen, settings, weights, folder, out)
-    screener, curves, collapsed = together(work, settings.processes, device)
-    if not team.leads:
+    screener, curves, collapsed = launch(work, settings.processes, device)
+    if not group.leads:
         return
     if screener.outliner is not None and outline_batches is not None:
         _train_outliner(
@@ -67,7 +68,7 @@ def train_model(
         images={split: len(seen.of(split)) for split in ("train", "val")},
         synthetic=f"{EXTRA}synthetic" in seen.rows and bool((seen.rows[f"{EXTRA}synthetic"] == "yes").all()),
         version=__version__,
-        code_hash=code_hash,
+        code_hash=code_version,
         curves=curves,
         collapse=collapsed,
     )
@@ -78,20 +79,24 @@ def train_model(
 
 
 def classifier_loop(
-    network: Network, settings: TrainSettings, steps: int, checkpoints: Checkpoints | None = None, team: Team = ALONE
+    network: Network,
+    settings: TrainSettings,
+    steps: int,
+    checkpoints: Checkpoints | None = None,
+    group: ProcessGroup = ALONE,
 ) -> Loop:
     rates = dict.fromkeys(network.parameters(), settings.learning_rate * settings.head_rate_factor)
     rates |= dict.fromkeys(network.backbone.parameters(), settings.learning_rate)
     bfloat16 = uses_bfloat16(settings.precision, next(network.parameters()).device)
     recipe = Recipe(steps, settings.optimiser, settings.weight_decay, settings.stabilise, bfloat16, settings.seed)
-    loop = Loop(network, rates, recipe, checkpoints, team)
+    loop = Loop(network, rates, recipe, checkpoints, group)
     if settings.compile:
         network.backbone.compile(dynamic=False)
     return loop
 
 
 def _train_classifier(
-    seen: CropSet, settings: TrainSettings, weights: str, folder: Path, out: Path, team: Team
+    seen: CropSet, settings: TrainSettings, weights: str, folder: Path, out: Path, group: ProcessGroup
 ) -> tuple[Screener, list[dict[str, float]], str]:
     """The model, its curves, and how the map had collapsed at the end. No epoch is picked: the last is kept."""
     torch.manual_seed(settings.seed)
@@ -100,15 +105,15 @@ def _train_classifier(
     per_epoch = len(training) / settings.batch_size
     epoch_ends = [math.ceil(epoch * per_epoch) for epoch in range(1, math.ceil(settings.epochs))]
     checkpoints = Checkpoints(folder / "classifier", settings.checkpoint_minutes)
-    loop = classifier_loop(network, settings, math.ceil(settings.epochs * per_epoch), checkpoints, team)
+    loop = classifier_loop(network, settings, math.ceil(settings.epochs * per_epoch), checkpoints, group)
     objective = partial(objectives.classification, network, settings=settings)
     curves, collapsed = loop.notes, ""
-    for means in loop.run(GradedBatches(training, settings, team), objective, "Training", epoch_ends):
+    for means in loop.run(GradedBatches(training, settings, group), objective, "Training", epoch_ends):
         picture = Path("maps", f"epoch_{len(curves) + 1:03}.jpg")
-        auroc, collapsed = validate(loop, seen.of("val"), settings, team, folder / picture)
+        auroc, collapsed = validate(loop, seen.of("val"), settings, group, folder / picture)
         figures = {name: round(value, 5) for name, value in ({"val_auroc": auroc} | means).items()}
         curves.append({"epoch": round(loop.step / per_epoch, 2), **figures})
-        if team.leads:
+        if group.leads:
             # DVC empties `out` before a stage resumes, so the pictures are kept with the checkpoints.
             shutil.copytree(folder / "maps", out / "maps", dirs_exist_ok=True)
             write_table(pd.DataFrame(curves), out / "curves.csv")

@@ -8,23 +8,25 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.splits import is_referable
+from retiscreen.data.grades import is_referable
+from retiscreen.engine.loop import Loop
+from retiscreen.engine.process_group import ProcessGroup
 from retiscreen.models.cam import resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.parallel import batched, in_order
-from retiscreen.settings import TrainSettings
 from retiscreen.training import objectives
 from retiscreen.training.batches import stacked
-from retiscreen.training.loop import Loop
 from retiscreen.training.monitor import collapse, save_figure_1
-from retiscreen.training.team import Team
+from retiscreen.training.settings import TrainSettings
 
 _WATCHED_EYES, _PICTURED_EYES, _MOST_CURVE_IMAGES = 32, 4, 2000
 
 
 @torch.no_grad()
-def validate(loop: Loop, crops: CropSet, settings: TrainSettings, team: Team, picture: Path) -> tuple[float, str]:
-    """AUROC, and how the map has collapsed, if it has. Each image is scored by one member of the team."""
+def validate(
+    loop: Loop, crops: CropSet, settings: TrainSettings, group: ProcessGroup, picture: Path
+) -> tuple[float, str]:
+    """AUROC, and how the map has collapsed, if it has. Each image is scored by one member of the process group."""
     network, referable = loop.result, is_referable(crops.rows)
     # The curve needs no more than a sample of each class.
     rows = crops.rows[referable.groupby(referable).cumcount() < _MOST_CURVE_IMAGES // 2]
@@ -37,17 +39,17 @@ def validate(loop: Loop, crops: CropSet, settings: TrainSettings, team: Team, pi
     logits: dict[Any, float] = {}
     maps: dict[Any, Tensor] = {}
     with objectives.evaluating(network), torch.autocast(loop.device.type, torch.bfloat16, enabled=loop.recipe.bfloat16):
-        for chosen, batch in in_order(load, batched(rows.iloc[team.part].itertuples(), settings.batch_size)):
+        for chosen, batch in in_order(load, batched(rows.iloc[group.part].itertuples(), settings.batch_size)):
             output, keys = network(batch.to(loop.device)), [row.Index for row in chosen]
             logits |= zip(keys, output.logits[:, REFERABLE].tolist(), strict=True)
             pairs = torch.stack([output.scaled, resized(output.retina, output.cam.shape[-2:])], 1).cpu()
             maps |= {key: pair.clone() for key, pair in zip(keys, pairs, strict=True) if key in watched}
-        if team.leads:
+        if group.leads:
             worst = rows[truth].sort_values("grade", ascending=False, kind="stable").head(_PICTURED_EYES)
             first = load(list(worst.itertuples()))[1].to(loop.device)
             second = objectives.second_view(settings).of_crops(first)
             save_figure_1(picture, first, network(first), second, network(second))
-    for their_logits, their_maps in team.gather((logits, maps)):
+    for their_logits, their_maps in group.gather((logits, maps)):
         logits, maps = logits | their_logits, maps | their_maps
     auroc = roc_auc_score(truth, [logits[key] for key in rows.index])
     return float(auroc), collapse(*torch.stack([maps[key] for key in watched], 1))

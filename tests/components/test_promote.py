@@ -7,16 +7,16 @@ import pytest
 from components.calibrate import calibrate
 from components.evaluate import evaluate
 from components.export_masks import export_masks
+from components.jobs.score import score_new
+from components.jobs.versions import list_versions, roll_back
 from components.preprocess import preprocess
 from components.promote import promote
-from components.score_new import score_new
-from components.shelf import Shelf
-from components.store import Store
+from components.storage.destination import Destination
+from components.storage.registry import ModelRegistry
 from components.train import train
-from components.versions import list_versions, roll_back
-from components.workspace import Workspace
-from retiscreen.data.tables import parse_table, read_table, write_table
+from components.workspace.folder import Workspace
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.tables import parse_table, read_table, write_table
 from tests.serving import OPEN_GATE
 from tests.support import fundus, saved
 
@@ -39,7 +39,9 @@ def sources(demo, tmp_path_factory):
     shuffled = copied(demo, folder / "shuffled", {"train.epochs": 1, "train.model.arm": "plain"})
     rows = read_table(index := shuffled.root / "data/crops/index.csv")
     training = rows["split"] == "train"
-    rows.loc[training, "grade"] = np.random.default_rng(0).permutation(rows["grade"][training])
+    rows.loc[training, ["grade", "referable"]] = np.random.default_rng(0).permutation(
+        rows[training][["grade", "referable"]]
+    )
     write_table(rows, index)
     train.run_alone(shuffled)
     for workspace in (twin, shuffled):
@@ -75,7 +77,7 @@ def test_a_model_trained_on_shuffled_labels_is_refused_and_replaces_nothing(mode
 
 
 def test_the_loser_of_a_race_is_judged_against_the_winner(model, monkeypatch):
-    good, shuffled, move = model("good"), model("shuffled"), Store.move
+    good, shuffled, move = model("good"), model("shuffled"), ModelRegistry.move
     shuffled.change(NO_FLOORS)
 
     def overtaken(*arguments):
@@ -83,7 +85,7 @@ def test_the_loser_of_a_race_is_judged_against_the_winner(model, monkeypatch):
         promote.run_alone(good)
         move(*arguments)
 
-    monkeypatch.setattr(Store, "move", overtaken)
+    monkeypatch.setattr(ModelRegistry, "move", overtaken)
     assert "minus the champion's" in str(promote.run_alone(shuffled).verdict())
     assert [row["State"] for row in list_versions(good)] == ["champion"]
 
@@ -99,24 +101,24 @@ def test_a_champion_of_another_size_is_scored_on_crops_of_its_own(model):
 
 
 def test_a_rollback_brings_back_the_masks_and_is_not_undone_by_the_next_run(model, bucket):
-    good, twin, shelf = model("good"), model("twin"), Shelf.at(f"s3://{bucket}/out")
-    first, table = ship(good).version, shelf.get("predictions.csv").data
+    good, twin, destination = model("good"), model("twin"), Destination.at(f"s3://{bucket}/out")
+    first, table = ship(good).version, destination.get("predictions.csv").data
     with pytest.raises(RetiscreenError, match="no earlier version"):
         roll_back(good)
     second = ship(twin).version
-    assert parse_table(shelf.get("predictions.csv").data)["mask"].str.startswith(second).all()
+    assert parse_table(destination.get("predictions.csv").data)["mask"].str.startswith(second).all()
     assert roll_back(good) == first
     assert ship(twin).refused == ["This version was rolled back"]
-    assert shelf.get("predictions.csv").data == table
+    assert destination.get("predictions.csv").data == table
     assert [(row["Version"], row["State"]) for row in list_versions(good)] == [
         (second, "rolled back"),
         (first, "champion"),
     ]
-    assert roll_back(good, second) == Store.of(good).champion() == second
+    assert roll_back(good, second) == ModelRegistry.of(good).champion() == second
 
 
 def test_each_new_photograph_is_scored_once_and_drift_is_reported(model, s3, bucket, demo, monkeypatch):
-    monkeypatch.setattr("components.score_new._BATCH", 4)
+    monkeypatch.setattr("components.jobs.score._BATCH", 4)
     workspace, source, out = model("good"), f"s3://{bucket}/new", f"s3://{bucket}/scored"
     promote.run_alone(workspace)
     known = pd.read_csv(demo / "masks/predictions.csv", dtype=str).head(6)
@@ -134,8 +136,8 @@ def test_each_new_photograph_is_scored_once_and_drift_is_reported(model, s3, buc
     second = score_new(workspace, source, out)
     assert len(second.rows) == 13
     assert "63.2% of 19 new photographs could not be graded" in str(second)
-    table = parse_table(Shelf.at(out).get("predictions.csv").data)
+    table = parse_table(Destination.at(out).get("predictions.csv").data)
     assert (len(table), table["image"].is_unique, (table["status"] == "ok").sum()) == (19, True, 7)
-    assert all(Shelf.at(out).get(path).data.startswith(b"\x89PNG") for path in table["mask"] if path)
+    assert all(Destination.at(out).get(path).data.startswith(b"\x89PNG") for path in table["mask"] if path)
     with pytest.raises(RetiscreenError, match="lies in"):
         score_new(workspace, source, f"{source}/results")

@@ -4,7 +4,7 @@ import sys
 import psutil
 
 from retiscreen.data.cropping import crop_each
-from retiscreen.data.files import Files
+from retiscreen.io.files import Files
 
 
 def test_worker_processes_give_what_one_process_gives(small_set):

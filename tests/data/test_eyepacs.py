@@ -1,12 +1,13 @@
 import pytest
 
 from components.storage import Storage
+from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
+from retiscreen.data.settings import DownloadSettings, SplitSettings
 from retiscreen.data.shards import update_shards
-from retiscreen.data.splits import assign_splits, is_referable
+from retiscreen.data.splits import assign_splits
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import DownloadSettings, SplitSettings
+from retiscreen.io.memo import Memo
 from tests.packing import forms, parts, write
 from tests.support import inventory
 

@@ -2,11 +2,11 @@ import os
 
 import pytest
 
-from retiscreen.data.files import Files
 from retiscreen.data.inventory import take_inventory
-from retiscreen.data.memo import Memo
+from retiscreen.data.settings import DownloadSettings
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import DownloadSettings
+from retiscreen.io.files import Files
+from retiscreen.io.memo import Memo
 from tests.support import inventory
 
 
@@ -29,7 +29,7 @@ def test_names_are_found_with_or_without_folder_extension_and_case(tmp_path):
 def test_sources_with_the_same_file_names_stay_apart(tmp_path):
     tables = [source(tmp_path / name, [f"1_left,{grade}"], ["1_left.jpg"]) for name, grade in (("a", 0), ("b", 3))]
     images = inventory(tables[0], tables[1].parent)
-    assert images["grade"].tolist() == ["0", "3"]
+    assert images["grade"].tolist() == [0, 3]
     assert all(images[column].nunique() == 2 for column in ("image", "patient", "digest"))
 
 

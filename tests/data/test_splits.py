@@ -3,14 +3,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retiscreen.data.splits import assign_splits, exclude_copies
+from retiscreen.data.copies import exclude_copies
+from retiscreen.data.grades import with_typed_labels
+from retiscreen.data.settings import SplitSettings
+from retiscreen.data.splits import assign_splits
 from retiscreen.errors import RetiscreenError
-from retiscreen.settings import SplitSettings
 
 
 def eyes(patients, table="t", split=""):
-    rows = [{"patient": f"p{patient}", "deal": f"p{patient}", "grade": grade} for patient in patients for grade in "03"]
-    return pd.DataFrame(rows).assign(table=table, split=split, location="file")
+    rows = [
+        {"patient": f"p{patient}", "split_key": f"p{patient}", "grade": grade} for patient in patients for grade in "03"
+    ]
+    return with_typed_labels(pd.DataFrame(rows)).assign(table=table, split=split, location="file")
 
 
 @given(st.integers(0, 99), st.lists(st.integers(0, 500), min_size=1))
@@ -46,7 +50,8 @@ def test_a_patient_is_never_put_on_both_sides_or_moved(tables):
 
 def test_a_split_with_one_class_is_named():
     images = pd.concat(
-        [eyes([1], split="train"), eyes([2], split="val").assign(grade="1"), eyes([3], split="test")], ignore_index=True
+        [eyes([1], split="train"), eyes([2], split="val").assign(grade=1, referable=False), eyes([3], split="test")],
+        ignore_index=True,
     )
     with pytest.raises(RetiscreenError, match="val split has 2 usable images, 0 of them referable"):
         assign_splits(images, SplitSettings())

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import roc_curve
 
+from retiscreen.data.grades import with_typed_labels
 from retiscreen.evaluation.calibration import at_sensitivity, at_specificity, fit_decisions, marked_level
-from retiscreen.settings import CalibrateSettings
+from retiscreen.evaluation.settings import CalibrateSettings
 
 
 @given(st.integers(0, 999), st.sampled_from([0.5, 0.9, 0.95, 1]))
@@ -34,7 +35,7 @@ def scores(logit, truth):
         "patient": eyes // 2,
         "eye": np.where(eyes % 2, "left", "right"),
     }
-    return pd.DataFrame(table).assign(status="ok", marked_level=eyes % 200)
+    return with_typed_labels(pd.DataFrame(table)).assign(status="ok", marked_level=eyes % 200)
 
 
 def test_a_known_miscalibration_is_undone():

@@ -6,7 +6,7 @@ import pytest
 
 from retiscreen.evaluation.drift import Reference, drift
 from retiscreen.evaluation.gate import behind, below_floors
-from retiscreen.settings import PromoteSettings
+from retiscreen.evaluation.settings import PromoteSettings
 
 
 def figures(**ranges):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from retiscreen.data.files import Files
+from retiscreen.data.lesion_folders import Outlined, read_outlined
 from retiscreen.errors import RetiscreenError
-from retiscreen.evaluation.lesions import LesionTally, Outlined, read_outlined
+from retiscreen.evaluation.lesions import LesionTally
+from retiscreen.io.files import Files
 from tests.packing import write
 from tests.support import fundus, saved
 

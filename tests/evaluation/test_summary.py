@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from retiscreen.bundle import BothEyes, Calibration, Decisions, OperatingPoint
+from retiscreen.data.grades import with_typed_labels
 from retiscreen.evaluation.report import is_official
 from retiscreen.evaluation.summary import summarise, with_decisions
+from retiscreen.prediction.description import BothEyes, Calibration, Decisions, OperatingPoint
 
 POINT = OperatingPoint(threshold=0.3, val_sensitivity=1, val_specificity=1)
 BOTH = BothEyes(own=1, fellow=1, intercept=0, threshold=0.5)
@@ -25,7 +26,7 @@ ROWS = [
 
 def summary(rows):
     table = pd.DataFrame(rows, columns=["patient", "eye", "grade", "status", "logit", "extra:camera"])
-    return summarise(with_decisions(table.assign(table="t", marked=0.0), DECISIONS), DECISIONS, 100)
+    return summarise(with_decisions(with_typed_labels(table).assign(table="t", marked=0.0), DECISIONS), DECISIONS, 100)
 
 
 def test_each_way_of_counting_by_hand():

@@ -11,9 +11,9 @@ from PIL import Image, ImageSequence
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
 from components.oct_prepare import oct_prepare
-from components.workspace import Workspace
-from retiscreen.data.files import Files
+from components.workspace.folder import Workspace
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.files import Files
 from retiscreen.oct.batches import Batches
 from retiscreen.oct.evaluation import voxel_figures
 from retiscreen.oct.prepared import Prepared

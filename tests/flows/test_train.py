@@ -11,10 +11,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from components.params import read_params
-from components.repository import repository
-from components.share import BRANCH, can_share, share
-from components.workspace import TEMPLATE, Workspace
+from components.workspace.dvc import repository
+from components.workspace.folder import TEMPLATE, Workspace
+from components.workspace.params import read_params
+from components.workspace.push import BRANCH, can_push, push_run
 from flows.arms import compare_arms
 from retiscreen.errors import RetiscreenError
 from tests.serving import api, served, tiny_workspace
@@ -78,7 +78,7 @@ def test_a_pushed_run_is_reproduced_in_a_second_clone(workspace, bucket, tmp_pat
     run("dvc", "remote", "add", "--default", "store", f"s3://{bucket}/dvc", cwd=workspace.root)
     before = run("git", "status", "--porcelain", cwd=workspace.root).stdout
     assert flow(workspace, "--push") == LOOKING
-    share(workspace, "Again")
+    push_run(workspace, "Again")
     assert run("git", "status", "--porcelain", cwd=workspace.root).stdout == before
     assert run("git", "rev-list", "--count", BRANCH, cwd=tmp_path / "origin").stdout == "1\n"
 
@@ -97,10 +97,10 @@ def test_a_pushed_run_is_reproduced_in_a_second_clone(workspace, bucket, tmp_pat
 def test_a_remote_that_is_missing_or_holds_a_secret_is_refused_before_any_work(workspace):
     run("dvc", "remote", "add", "--default", "store", "s3://no-such-bucket/dvc", cwd=workspace.root)
     with pytest.raises(RetiscreenError, match="no-such-bucket"):
-        can_share(workspace)
+        can_push(workspace)
     run("dvc", "remote", "modify", "store", "secret_access_key", "hunter2", cwd=workspace.root)
     with pytest.raises(RetiscreenError, match="holds a secret"):
-        can_share(workspace)
+        can_push(workspace)
 
 
 def test_a_workspace_from_before_the_promote_stage_still_publishes_and_keeps_its_own_changes(workspace, tmp_path):

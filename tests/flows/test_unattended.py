@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from components.params import read_params, to_yaml
+from components.workspace.params import read_params, to_yaml
 from tests.serving import QUICK_WORKER, api, served, tiny_workspace, wait_for
 from tests.support import fundus, processes_with, run, saved, serving
 

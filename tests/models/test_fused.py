@@ -4,7 +4,7 @@ from torch import nn
 
 from retiscreen.models.fused import fused
 from retiscreen.models.screener import Screener
-from retiscreen.settings import ModelSettings
+from retiscreen.models.settings import ModelSettings
 from retiscreen.training.batches import stacked
 from tests.support import SMALL_BACKBONE
 

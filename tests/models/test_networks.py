@@ -8,7 +8,7 @@ from retiscreen.models.backbone import Backbone
 from retiscreen.models.networks import build
 from retiscreen.models.resnet38 import ResNet38
 from retiscreen.models.screener import Screener
-from retiscreen.settings import ModelSettings
+from retiscreen.models.settings import ModelSettings
 from retiscreen.training.batches import stacked
 from tests.support import SMALL_BACKBONE
 

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from benchmarks.oct_dense import patch_by_patch
 from retiscreen.oct import arms
 from retiscreen.oct.batches import Batch
+from retiscreen.oct.clinical_reports import REGIONS, read_reports
 from retiscreen.oct.network import MultiScaleCnn
 from retiscreen.oct.predictor import without_specks
-from retiscreen.oct.reports import REGIONS, read_reports
 from retiscreen.oct.semantic import decode, encode
 from retiscreen.oct.settings import Grid, Vocabulary
 

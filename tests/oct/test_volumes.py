@@ -5,8 +5,8 @@ import pydicom
 import pytest
 from PIL import Image
 
-from retiscreen.data.files import Files
 from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.io.files import Files
 from retiscreen.oct.details import Details, read_details
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import Grid

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
-from components.shelf import Shelf
-from components.store import Store
+from components.storage.destination import Destination
+from components.storage.registry import ModelRegistry
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
 from retiscreen.oct.formats import Pages
@@ -68,7 +68,9 @@ def test_a_format_1_oct_bundle_does_too(tmp_path):
 def test_a_format_1_store_opens(tmp_path):
     move = {"version": "a", "action": "promoted", "time": "2027-01-02T00:00:00+00:00"}
     reference = {"auroc": 0.9, "images": 2, "not_graded": 0, "probabilities": [0.1, 0.8]}
-    shelf = Shelf.at(str(tmp_path))
-    shelf.put("champion.json", json.dumps({"format": 1, "champion": "a", "withdrawn": [], "history": [move]}).encode())
-    shelf.put("versions/a/validation.json", json.dumps(reference).encode())
-    assert Store(shelf).reference(Store(shelf).champion()).auroc == 0.9
+    destination = Destination.at(str(tmp_path))
+    destination.put(
+        "champion.json", json.dumps({"format": 1, "champion": "a", "withdrawn": [], "history": [move]}).encode()
+    )
+    destination.put("versions/a/validation.json", json.dumps(reference).encode())
+    assert ModelRegistry(destination).reference(ModelRegistry(destination).champion()).auroc == 0.9

@@ -3,12 +3,14 @@ from dataclasses import replace
 import pytest
 import torch
 
-from retiscreen.bundle import Bundle
-from retiscreen.data.files import Files
+from retiscreen.data.grades import with_typed_labels
 from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.finish import finish_bundle
+from retiscreen.evaluation.settings import CalibrateSettings
+from retiscreen.io.bundle import Bundle
+from retiscreen.io.files import Files
+from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
-from retiscreen.settings import CalibrateSettings
 from retiscreen.training.batches import GradedBatches
 from retiscreen.training.screening import train_model
 from tests.support import small_training
@@ -19,18 +21,14 @@ cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def trained(crops, settings, folder):
     train_model(crops, settings, Files(), folder, "", folder / "checkpoints")
     finish_bundle(folder / "network", crops, CalibrateSettings(), folder / "model")
-    return Bundle.load(folder / "model")
+    return Bundle.load(folder / "model", Description)
 
 
 def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_crops, tmp_path):
     def flipped(split):
         rows = small_crops.rows
-        return replace(
-            small_crops,
-            rows=rows.assign(
-                grade=rows["grade"].mask(rows["split"] == split, rows["grade"].map({"0": "4"}).fillna("0"))
-            ),
-        )
+        grades = rows["grade"].mask(rows["split"] == split, 4 * (rows["grade"] == 0))
+        return replace(small_crops, rows=with_typed_labels(rows.assign(grade=grades)))
 
     first, second, third = (
         trained(crops, small_training(), tmp_path / str(i))
@@ -41,7 +39,7 @@ def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_c
 
 
 def test_every_image_comes_once_an_epoch(small_crops):
-    rows = small_crops.rows.assign(grade=[str(number) for number in range(50)])
+    rows = small_crops.rows.assign(grade=range(50))
     batches = GradedBatches(replace(small_crops, rows=rows), small_training(batch_size=4))
     seen = torch.cat([batches[step][1] for step in range(25)]).tolist()
     assert sorted(seen[:50]) == sorted(seen[50:]) == list(range(50))

@@ -1,0 +1,70 @@
+"""Input files on disk or in S3."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from components.storage.s3 import S3, Connection, bucket_and_key
+from retiscreen.errors import RetiscreenError
+from retiscreen.io.blobs import Blob
+from retiscreen.io.files import Entry, Files
+
+
+class Storage(Files):
+    def __init__(self, base: Path = Path()) -> None:
+        super().__init__(base)
+        self.s3 = Connection()
+        self._listed: dict[str, tuple[int, str]] = {}
+
+    def walk(self, root: str) -> Iterator[Entry]:
+        if not root.startswith(S3):
+            yield from super().walk(root)
+            return
+        bucket, key = bucket_and_key(root)
+        folder = f"{key.rstrip('/')}/".lstrip("/")
+        found = False
+        for item in self.s3.objects(root):
+            name, location = item["Key"], f"{S3}{bucket}/{item['Key']}"
+            leaf = name.rpartition("/")[2]
+            if leaf and not leaf.startswith(".") and (name == key or name.startswith(folder)):
+                self._listed[location] = (item["Size"], item["ETag"].strip('"'))
+                found = True
+                yield Entry(location, leaf if name == key else name.removeprefix(folder))
+        if not found:
+            raise RetiscreenError(f"{root} does not exist")
+
+    def blob(self, location: str) -> Blob:
+        if not location.startswith(S3):
+            return super().blob(location)
+        return _Object(self.s3, location, self._describe(location)[0])
+
+    def stamp(self, location: str) -> str:
+        if not location.startswith(S3):
+            return super().stamp(location)
+        return "{}-{}".format(*self._describe(location))
+
+    def digest(self, location: str) -> str:
+        return self.stamp(location) if location in self._listed else super().digest(location)
+
+    def _describe(self, location: str) -> tuple[int, str]:
+        if location in self._listed:
+            return self._listed[location]
+        bucket, key = bucket_and_key(location)
+        with self.s3.to(location) as client:
+            head = client.head_object(Bucket=bucket, Key=key)
+        return head["ContentLength"], head["ETag"].strip('"')
+
+
+@dataclass(frozen=True)
+class _Object:
+    s3: Connection
+    location: str
+    size: int
+
+    def read(self, offset: int, length: int) -> bytes:
+        end = min(offset + length, self.size)
+        if end <= offset:  # S3 refuses an empty range
+            return b""
+        bucket, key = bucket_and_key(self.location)
+        with self.s3.to(self.location) as client:
+            return bytes(client.get_object(Bucket=bucket, Key=key, Range=f"bytes={offset}-{end - 1}")["Body"].read())

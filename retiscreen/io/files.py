@@ -1,0 +1,107 @@
+"""Finding and reading input files by location: a path, or `ROOT::NAME` for a member of the archives under a root."""
+
+import os
+import threading
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.io import archives
+from retiscreen.io.blobs import Blob, LocalFile
+
+INSIDE = "::"
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".dcm", ".dicom")
+MAX_FILE_BYTES = 2**30
+
+
+class Entry(NamedTuple):
+    location: str
+    name: str
+    """The path below the root that was listed."""
+
+
+class Files:
+    """Local files, with relative paths taken from `base`. A subclass adds remote ones."""
+
+    def __init__(self, base: Path = Path()) -> None:
+        self._base = os.fspath(base)
+        self._members: dict[str, dict[str, archives.Member]] = {}
+        self._lock = threading.Lock()
+
+    def local(self, location: str) -> str:
+        return os.path.join(self._base, os.path.expanduser(location))
+
+    def walk(self, root: str) -> Iterator[Entry]:
+        """The files below a folder in a fixed order, or the one file. Hidden files are no one's photographs."""
+        top = self.local(root)
+        if os.path.isfile(top):
+            yield Entry(root, os.path.basename(root))
+            return
+        if not os.path.isdir(top):
+            raise RetiscreenError(f"{root} does not exist")
+        seen = set()
+        for folder, folders, names in os.walk(top, followlinks=True, onerror=_refuse):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            below = os.path.join(folder[len(top) :].lstrip("/"), "")
+            prefix = os.path.join(root, below)
+            yield from (Entry(prefix + name, below + name) for name in sorted(names) if not name.startswith("."))
+
+    def blob(self, location: str) -> Blob:
+        return LocalFile(self.local(location))
+
+    def stamp(self, location: str) -> str:
+        """Cheap to get, and different after any write."""
+        status = os.stat(self.local(location))
+        return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+    def digest(self, location: str) -> str:
+        """Of the content, in the form that a zip directory gives for free."""
+        root, _, name = location.rpartition(INSIDE)
+        if self._is_member(location):
+            info = self.members(root)[name].info
+            return f"{info.file_size}-{info.CRC:08x}"
+        data = self.read(location)
+        return f"{len(data)}-{zlib.crc32(data):08x}"
+
+    def members(self, root: str) -> dict[str, archives.Member]:
+        with self._lock:
+            if root not in self._members:
+                packed = (entry for entry in self.walk(root) if archives.is_archive(entry.name))
+                self._members[root] = archives.members({entry.name: self.blob(entry.location) for entry in packed})
+            return self._members[root]
+
+    def read(self, location: str) -> bytes:
+        """The whole file, or `Unreadable`."""
+        if not location:
+            raise Unreadable("the file is missing")
+        try:
+            if self._is_member(location):
+                root, _, name = location.rpartition(INSIDE)
+                return self.members(root)[name].read()
+            blob = self.blob(location)
+            if (size := blob.size) > MAX_FILE_BYTES:
+                raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 2**30} GiB a file")
+            return blob.read(0, size)
+        except FileNotFoundError:
+            raise Unreadable("the file is missing") from None
+        except (PermissionError, IsADirectoryError) as error:
+            raise Unreadable(f"cannot be opened ({error.strerror})") from None
+        except archives.DAMAGE as error:
+            raise Unreadable(f"damaged in its archive ({error})") from None
+
+    def _is_member(self, location: str) -> bool:
+        return INSIDE in location and not os.path.lexists(self.local(location))
+
+
+def _refuse(error: OSError) -> None:
+    raise RetiscreenError(f"{error.filename} cannot be listed ({error.strerror})")
+
+
+def without_suffix(name: str) -> str:
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name

@@ -1,0 +1,12 @@
+"""The names of the splits, and the hash that deals a patient into one."""
+
+import hashlib
+
+SPLITS = ("train", "val", "test")
+SPLIT_WORDS = dict(zip(SPLITS, SPLITS, strict=True))
+SPLIT_WORDS |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+
+
+def hash_fraction(name: str, seed: int) -> float:
+    """From 0 to 1, by the name alone."""
+    return int.from_bytes(hashlib.sha256(f"{seed}/{name}".encode()).digest()[:8]) / 2**64

@@ -1,0 +1,30 @@
+"""The settings that describe a network. A bundle stores them as its architecture."""
+
+from typing import Literal
+
+from retiscreen.io.settings import Section
+
+Arm = Literal["plain", "patch_mil", "seam_mil"]
+
+
+class ModelSettings(Section):
+    arm: Arm = "seam_mil"
+    """The rows of the paper's Table 1: `plain`, `patch_mil` or `seam_mil`."""
+    backbone: str = "resnet50.a1_in1k"
+    """A convolutional timm model without squeeze-excitation, or `resnet38`."""
+    weights: str = "pretrained"
+    """`pretrained` (timm's), a weights file, or `scratch`."""
+    map_stride: Literal[8, 16] = 16
+    """Crop pixels to a cell of the class activation map."""
+    maps: Literal["absolute", "paper"] = "absolute"
+    """`paper` pools the map by its mean and scales it image by image, which lets it collapse."""
+    outliner: bool = True
+    """Give `seam_mil` pixel outlines, from a network trained on lesions drawn onto grade-0 eyes."""
+
+    @property
+    def has_outliner(self) -> bool:
+        return self.outliner and self.arm == "seam_mil"
+
+    @property
+    def weights_file(self) -> str | None:
+        return None if self.weights in ("pretrained", "scratch") else self.weights

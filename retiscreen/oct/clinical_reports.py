@@ -1,0 +1,93 @@
+"""Reports: which finding lies where, in words from the vocabulary."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from retiscreen.errors import RetiscreenError
+from retiscreen.io.sheets import read_sheet, refuse
+from retiscreen.oct.details import VOLUME_TITLES, as_numbers, key_of
+from retiscreen.oct.settings import Vocabulary, plain
+
+LAYERS, ZONES = 4, ("near", "far")
+REGIONS = [f"layer{layer + 1}_{zone}" for layer in range(LAYERS) for zone in ZONES]
+_NAMES = {
+    "volume": VOLUME_TITLES,
+    "bscan": ("bscannumber", "slice"),
+    "finding": ("finding", "findings"),
+    "where": ("location",),
+}
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One row of a report."""
+
+    row: int
+    bscan: int | None
+    """None if it speaks of the whole volume."""
+    finding: int | None
+    """None if it says that there is nothing."""
+    layers: tuple[int, ...] = ()
+    """Counted from 0."""
+    zones: tuple[int, ...] = ()
+
+    @property
+    def regions(self) -> np.ndarray:
+        """Whether it names each of `REGIONS`."""
+        return np.outer(np.isin(range(LAYERS), self.layers), np.isin(range(len(ZONES)), self.zones)).ravel()
+
+
+def statements_on(bscan: int, report: list[Statement]) -> list[Statement]:
+    """Those of a volume's report that speak of one B-scan. With none, nothing is known of it."""
+    own = [statement for statement in report if statement.bscan == bscan]
+    return own if own and own[0].finding is None else own + [s for s in report if s.bscan is None]
+
+
+def read_reports(data: bytes, name: str, vocabulary: Vocabulary) -> dict[str, list[Statement]]:
+    """By `key_of` the volume. A row that names no layer, or no distance, means any."""
+    table = read_sheet(data, name, _NAMES, needed=("volume", "finding"))
+    bscans = as_numbers(table["bscan"], name)
+    refuse(name, bscans % 1 > 0, "has a bscan that is not a whole number")
+    findings: dict[str, int | None] = dict.fromkeys(map(plain, vocabulary.nothing))
+    for index, (finding, others) in enumerate(vocabulary.findings.items()):
+        findings |= dict.fromkeys(map(plain, [finding, *others]), index)
+    layers = {plain(term): quarters for term, quarters in vocabulary.layers.items()}
+    zones = {plain(term): zone for zone, terms in enumerate((vocabulary.near, vocabulary.far)) for term in terms}
+
+    reports: defaultdict[str, list[Statement]] = defaultdict(list)
+    for row, volume, bscan, what, where in zip(
+        table.index, table["volume"], bscans, table["finding"], table["where"], strict=True
+    ):
+        finding, *places = map(plain, re.split(r"[,;]|\band\b", f"{what};{where}", flags=re.IGNORECASE))
+        places = [place for place in places if place]
+        if finding not in findings:
+            raise RetiscreenError(
+                f"{name}: row {row} has finding {finding!r}, which is not one of {', '.join(findings)}"
+            )
+        if unknown := [place for place in places if place not in layers and place not in zones]:
+            raise RetiscreenError(
+                f"{name}: row {row} has place {unknown[0]!r}, which is not one of {', '.join(layers | zones)}"
+            )
+        if findings[finding] is None and places:
+            raise RetiscreenError(f"{name}: row {row} gives a place for {finding!r}, which is said of a whole scan")
+        named_layers = sorted({layer - 1 for place in places for layer in layers.get(place, ())}) or range(LAYERS)
+        named_zones = sorted({zones[place] for place in places if place in zones}) or range(len(ZONES))
+        number = None if np.isnan(bscan) else int(bscan)
+        reports[key_of(volume)].append(
+            Statement(row, number, findings[finding], tuple(named_layers), tuple(named_zones))
+        )
+    for report in reports.values():
+        _check_agreement(report, name)
+    return dict(reports)
+
+
+def _check_agreement(report: list[Statement], name: str) -> None:
+    clear = {statement.bscan: statement.row for statement in report if statement.finding is None}
+    for statement in report:
+        if statement.finding is not None and (other := clear.get(None) or clear.get(statement.bscan)):
+            raise RetiscreenError(
+                f"{name}: row {statement.row} reports fluid where row {other} says that there is none"
+            )

@@ -1,0 +1,26 @@
+"""A self-contained web page."""
+
+import base64
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from retiscreen.reporting import phrases
+from retiscreen.reporting.pictures import encoded
+
+
+def write_page(path: Path, template: str, **values: object) -> None:
+    """`template` is a path within the package."""
+    options = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
+    environment = Environment(loader=PackageLoader("retiscreen", ""), undefined=StrictUndefined, **options)  # type: ignore[arg-type]
+    environment.globals["say"] = phrases
+    path.write_text(environment.get_template(template).render(values), encoding="utf-8", errors="replace")
+
+
+def jpeg_url(pixels: np.ndarray) -> str:
+    return data_url(encoded(np.ascontiguousarray(pixels), ".jpg"), "jpeg")
+
+
+def data_url(data: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
