@@ -31,7 +31,10 @@ class CropSet:
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(folder, read_images(folder / "index.csv"))
+        """An index of version 0.2.0 has no `source_hash`, which is then empty."""
+        rows = read_images(folder / "index.csv")
+        absent = [column for column in CROP_COLUMNS if column not in rows]
+        return cls(folder, rows.assign(**dict.fromkeys(absent, "")))
 
     def at_size(self, size: int, files: Files, folder: Path) -> Self:
         """The same rows, cropped again from the photographs."""

@@ -3,7 +3,6 @@
 A shard counts only once its table exists, and never changes, so a killed job loses one shard's work at most.
 """
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -18,21 +17,23 @@ from retiscreen.fundus.geometry import Geometry
 from retiscreen.io.atomic import replacing
 from retiscreen.io.blobs import LocalFile
 from retiscreen.io.files import Files
+from retiscreen.io.hashes import short_hash
 from retiscreen.io.tables import read_table, write_table
 from retiscreen.parallel import batched
 from retiscreen.progress import log
 
 CROPS_PER_SHARD = 2048
-CROP_COLUMNS = ["status", "reason", "shard", "offset", "length", "crop_hash", *Geometry.columns()]
+CROP_COLUMNS = ["status", "reason", "shard", "offset", "length", "crop_hash", "source_hash", *Geometry.columns()]
 _COLUMNS = ["key", *CROP_COLUMNS]
 
 
 def read_crop(folder: Path, row: Any) -> Crop:
     """The crop for a row of the index."""
     jpeg = LocalFile(f"{folder}/{row.shard}.bin").read(int(row.offset), int(row.length))
-    if _hash(jpeg) != row.crop_hash:
+    if short_hash(jpeg) != row.crop_hash:
         raise RetiscreenError(f"shard {row.shard} in {folder} is damaged: delete it and run again")
-    return Crop(jpeg, Geometry.from_row(row), row.reason if row.status == "ungradable" else "")
+    refusal = row.reason if row.status == "ungradable" else ""
+    return Crop(jpeg, Geometry.from_row(row), refusal, row.source_hash)
 
 
 def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, code_version: str) -> pd.DataFrame:
@@ -41,7 +42,7 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, c
     `code_version` names the code that crops. Crops made by other code, or at another size, are not used.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    prefix = _hash(f"{code_version} {size}".encode())[:8]
+    prefix = short_hash(f"{code_version} {size}".encode())[:8]
     names = (location.rpartition("/")[2].rpartition(":")[2] for location in images["location"])
     keys = [f"{name}:{digest}" for name, digest in zip(names, images["digest"], strict=True)]
     wanted = dict(zip(keys, images["location"], strict=True))
@@ -50,7 +51,7 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, c
     for path in sorted(folder.glob(f"{prefix}-*.csv")):
         table = read_table(path)
         shard = path.with_suffix(".bin")
-        if not shard.exists() or shard.stat().st_size != table["length"].astype(int).sum():
+        if list(table) != _COLUMNS or not shard.exists() or shard.stat().st_size != table["length"].astype(int).sum():
             continue
         live = table[[key in wanted for key in table["key"]]]
         for key in live["key"]:
@@ -89,18 +90,15 @@ def _readable(
 def _write_shard(folder: Path, prefix: str, crops: Iterable[tuple[str, Crop]]) -> pd.DataFrame:
     rows, jpegs, offset = [], [], 0
     for key, crop in crops:
-        place = {"offset": offset, "length": len(crop.jpeg), "crop_hash": _hash(crop.jpeg)}
+        place = {"offset": offset, "length": len(crop.jpeg), "crop_hash": short_hash(crop.jpeg)}
+        place["source_hash"] = crop.source_hash
         rows.append({"key": key, "status": crop.status, "reason": crop.refusal, **place, **asdict(crop.geometry)})
         jpegs.append(crop.jpeg)
         offset += len(crop.jpeg)
     content = " ".join(f"{str(row['key']).rpartition(':')[0]} {row['crop_hash']}" for row in rows)
-    name = f"{prefix}-{_hash(content.encode(errors='surrogateescape'))}"
+    name = f"{prefix}-{short_hash(content.encode(errors='surrogateescape'))}"
     with replacing(folder / f"{name}.bin") as scratch, scratch.open("wb") as file:
         file.writelines(jpegs)
     table = pd.DataFrame(rows).assign(shard=name)[_COLUMNS].astype(str)
     write_table(table, folder / f"{name}.csv")
     return table
-
-
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:20]

@@ -9,6 +9,7 @@ from retiscreen.fundus.decode import Photograph, decode
 from retiscreen.fundus.field_of_view import FieldOfView, find_field_of_view
 from retiscreen.fundus.geometry import Geometry, field_mask
 from retiscreen.fundus.quality import refusal
+from retiscreen.io.hashes import short_hash
 
 # Full-resolution colour: a microaneurysm is about two pixels wide.
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
@@ -22,6 +23,8 @@ class Crop:
     geometry: Geometry
     refusal: str = ""
     """Why it cannot be graded, if it cannot."""
+    source_hash: str = ""
+    """The `short_hash` of the photograph's file."""
 
     @property
     def status(self) -> str:
@@ -49,7 +52,8 @@ def crop_file(data: bytes, size: int) -> tuple[Crop, Photograph]:
     reason = refusal(pixels, geometry, field.has_rim)
     # Names and dates are burnt into the corners by some cameras.
     pixels = cv2.cvtColor(cv2.bitwise_and(pixels, pixels, mask=field_mask(size)), cv2.COLOR_RGB2BGR)
-    return Crop(cv2.imencode(".jpg", pixels, _JPEG)[1].tobytes(), geometry, reason), photograph
+    jpeg = cv2.imencode(".jpg", pixels, _JPEG)[1].tobytes()
+    return Crop(jpeg, geometry, reason, short_hash(data)), photograph
 
 
 def _cut(photograph: Photograph, field: FieldOfView) -> tuple[np.ndarray, Geometry]:
