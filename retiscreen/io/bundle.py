@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.destination import Destination, Folder
 
-FORMAT = 1
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+_UNSTATED_MODALITY = "fundus"
+_MODALITIES = {"fundus": "fundus photographs: use `retiscreen predict`", "oct": "OCT: use `retiscreen oct predict`"}
 
 
 class Record(BaseModel):
@@ -32,49 +34,72 @@ class Lineage(Record):
     """How the activation map had collapsed when training ended, if it had."""
 
 
-D = TypeVar("D", bound=Record)
+class ModelDescription(Record):
+    """What the JSON of every kind of bundle has. A subclass's default `format` is the newest that it can open."""
+
+    MODALITY: ClassVar[str] = _UNSTATED_MODALITY
+    format: int
+    lineage: Lineage
+
+
+D = TypeVar("D", bound=ModelDescription)
 
 
 @dataclass(frozen=True)
 class Bundle(Generic[D]):
     description: D
     weights: bytes
+    stored: dict[str, Any] | None = field(default=None, compare=False)
+    """The JSON as it was read. It names the version, which so stays the same when a release adds a field."""
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return self.stored or self.description.model_dump()
 
     @cached_property
     def checksum(self) -> str:
-        return _checksum(self.description.model_dump(), self.weights)
+        return _checksum(self.record, self.weights)
 
     @property
     def version(self) -> str:
         return self.checksum[:16]
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / WEIGHTS).write_bytes(self.weights)
-        record = self.description.model_dump() | {"checksum": self.checksum}
-        (folder / DESCRIPTION).write_text(json.dumps(record, indent=1) + "\n")
+        description = json.dumps(self.record | {"checksum": self.checksum}, indent=1) + "\n"
+        Folder(folder).put(WEIGHTS, self.weights)
+        Folder(folder).put(DESCRIPTION, description.encode())
 
     @staticmethod
-    def load(folder: Path, kind: type[D]) -> "Bundle[D]":
-        """`kind` describes a model for fundus photographs unless it has a `modality`."""
-        for name in (DESCRIPTION, WEIGHTS):
-            if not (folder / name).is_file():
-                raise RetiscreenError(f"{folder} is not a model bundle: it has no {name}")
+    def load(folder: Path | Destination, kind: type[D]) -> "Bundle[D]":
+        place = Folder(folder) if isinstance(folder, Path) else folder
+        description, weights = (_read(place, name) for name in (DESCRIPTION, WEIGHTS))
         try:
-            record = json.loads((folder / DESCRIPTION).read_bytes())
-            if record["format"] > FORMAT:
+            record = json.loads(description)
+            _check_kind(place, record, kind)
+            if record.pop("checksum") != _checksum(record, weights):
                 raise RetiscreenError(
-                    f"{folder} has bundle format {record['format']}, newer than this release's {FORMAT}: upgrade"
+                    f"{place.url} is damaged: {WEIGHTS} or {DESCRIPTION} has changed since it was saved"
                 )
-            stated, weights = record.pop("checksum"), (folder / WEIGHTS).read_bytes()
-            if stated != _checksum(record, weights):
-                raise RetiscreenError(f"{folder} is damaged: {WEIGHTS} or {DESCRIPTION} has changed since it was saved")
-            if ("modality" in record) != ("modality" in kind.model_fields):
-                other = "OCT: use `retiscreen oct predict`" if "modality" in record else "fundus photographs"
-                raise RetiscreenError(f"{folder} is a model for {other}")
-            return Bundle(kind.model_validate(record), weights)
-        except (ValidationError, ValueError, KeyError, TypeError):
-            raise RetiscreenError(f"{folder} is damaged: {DESCRIPTION} does not describe a model") from None
+            return Bundle(kind.model_validate(record), weights, record)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise RetiscreenError(f"{place.url} is damaged: {DESCRIPTION} does not describe a model") from None
+
+
+def _read(place: Destination, name: str) -> bytes:
+    if not place.existing([name]):
+        raise RetiscreenError(f"{place.url} is not a model bundle: it has no {name}")
+    return place.read(name)
+
+
+def _check_kind(place: Destination, record: dict[str, Any], kind: type[ModelDescription]) -> None:
+    modality = record.get("modality", _UNSTATED_MODALITY)
+    if modality != kind.MODALITY:
+        raise RetiscreenError(f"{place.url} is a model for {_MODALITIES[modality]}")
+    newest = kind.model_fields["format"].default
+    if record["format"] > newest:
+        raise RetiscreenError(
+            f"{place.url} has bundle format {record['format']}, newer than this release's {newest}: upgrade"
+        )
 
 
 def _checksum(record: dict[str, Any], weights: bytes) -> str:

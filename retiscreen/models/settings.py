@@ -28,3 +28,7 @@ class ModelSettings(Section):
     @property
     def weights_file(self) -> str | None:
         return None if self.weights in ("pretrained", "scratch") else self.weights
+
+
+FORMAT_1_ARCHITECTURE: dict[str, object] = {}
+"""What a bundle of format 1 means by each setting that it lacks."""

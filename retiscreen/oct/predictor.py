@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import cv2
 import numpy as np
@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load
 
 from retiscreen.engine.device import scoring_device
-from retiscreen.io.bundle import FORMAT, Bundle, Lineage, Record
+from retiscreen.io.bundle import Bundle, ModelDescription
 from retiscreen.oct import arms
 from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.scan import BScan, to_bscans
@@ -20,13 +20,13 @@ from retiscreen.oct.volumes import Volume
 _SMALLEST_UM2, _SURE = 4000, 0.7
 
 
-class OctDescription(Record):
-    format: int = FORMAT
+class OctDescription(ModelDescription):
+    MODALITY: ClassVar[str] = "oct"
+    format: int = 1
     modality: Literal["oct"] = "oct"
     arm: Arm
     findings: list[str]
     grid: Grid
-    lineage: Lineage
 
 
 @dataclass(frozen=True)

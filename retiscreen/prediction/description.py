@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from retiscreen.io.bundle import FORMAT, Lineage, Record
-from retiscreen.models.settings import ModelSettings
+from retiscreen.io.bundle import ModelDescription, Record
+from retiscreen.models.settings import FORMAT_1_ARCHITECTURE, ModelSettings
 
 
 def _sigmoid(logit: Any) -> Any:
@@ -54,10 +54,16 @@ class Preprocessing(Record):
     size: int = Field(ge=32, le=4096)
 
 
-class Description(Record):
-    format: int = FORMAT
+class Description(ModelDescription):
+    format: int = 2
     architecture: ModelSettings
     preprocessing: Preprocessing
-    lineage: Lineage
     decisions: Decisions | None = None
     """None until the model is calibrated."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, record: dict[str, Any]) -> dict[str, Any]:
+        if record.get("format") != 1:
+            return record
+        return record | {"architecture": FORMAT_1_ARCHITECTURE | record["architecture"]}

@@ -45,7 +45,9 @@ class Reader:
     @torch.inference_mode()
     def read(self, crop: Crop) -> Reading:
         view = self._fused(torch.from_numpy(crop.pixels()).to(self.device).permute(2, 0, 1)[None])
-        evidence, cam, refined = ((255 * values[0, 0]).round().byte().cpu().numpy() for values in view[1:])
+        evidence, cam, refined = (
+            (255 * values[0, 0]).round().byte().cpu().numpy() for values in (view.evidence, view.cam, view.refined)
+        )
         return Reading(view.logit.item(), evidence, {"CAM": cam} | ({"Refined CAM": refined} if self._refines else {}))
 
 

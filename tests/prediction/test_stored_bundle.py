@@ -52,6 +52,15 @@ def test_a_format_1_bundle_scores_as_it_did_when_it_was_stored(tmp_path):
     assert reading(tmp_path) == pytest.approx(json.loads(STORED.read_text())["reading"], rel=1e-3)
 
 
+def test_its_version_is_the_stored_one_whatever_fields_were_added_since(tmp_path):
+    restore(STORED, tmp_path)
+    stored = json.loads((tmp_path / "model.json").read_text())
+    bundle = Predictor.load(tmp_path).bundle
+    bundle.save(tmp_path / "again")
+    assert bundle.version == stored["checksum"][:16]
+    assert json.loads((tmp_path / "again/model.json").read_text()) == stored
+
+
 def oct_reading(folder):
     restore(STORED_OCT, folder)
     layers = np.repeat([20, 160, 60, 200, 40], [30, 15, 20, 8, 27])[:, None]
