@@ -15,7 +15,7 @@ preprocess:
 train:
   model:
     arm: seam_mil               # The rows of the paper's Table 1: `plain`, `patch_mil` or `seam_mil`.
-    backbone: resnet50.a1_in1k  # A convolutional timm model without squeeze-excitation, or `resnet38`.
+    backbone: resnet50.a1_in1k  # A timm model, or `resnet38`. Maps are best from one without squeeze-excitation or attention.
     weights: pretrained         # `pretrained` (timm's), a weights file, or `scratch`.
     map_stride: 16              # Crop pixels to a cell of the class activation map.
     maps: absolute              # `paper` pools the map by its mean and scales it image by image, which lets it collapse.

@@ -4,22 +4,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from retiscreen.models.grids import resized
+
 _PEAK_SHARE = 0.005  # of a map's cells: five at 512 px and stride 16
-
-
-def resized(x: Tensor, size: torch.Size) -> Tensor:
-    """Averaging when it shrinks, so that no small lesion falls between samples."""
-    if x.shape[-2:] == size:
-        return x
-    if x.shape[-1] < size[-1]:
-        return F.interpolate(x, size, mode="bilinear")
-    return F.adaptive_avg_pool2d(x, (size[0], size[1]))
 
 
 def scaled_by_image(cam: Tensor) -> Tensor:
     """SEAM's scale: ReLU, then each image's own lowest value is 0 and its highest 1."""
     cam = cam.relu()
-    low, high = cam.amin((2, 3), keepdim=True), cam.amax((2, 3), keepdim=True)
+    low = cam.amin((2, 3), keepdim=True)
+    high = cam.amax((2, 3), keepdim=True)
     return (cam - low) / (high - low + 1e-5)
 
 
@@ -48,14 +42,13 @@ class Embedding(nn.Module):
 
     def __init__(self, shallow: int, deep: int) -> None:
         super().__init__()
-        self.shallow, self.deep = nn.Conv2d(shallow, 64, 1, bias=False), nn.Conv2d(deep, 128, 1, bias=False)
+        self.shallow = nn.Conv2d(shallow, 64, 1, bias=False)
+        self.deep = nn.Conv2d(deep, 128, 1, bias=False)
         self.project = nn.Conv2d(3 + 64 + 128, 192, 1, bias=False)
 
     def forward(self, image: Tensor, shallow: Tensor, deep: Tensor, size: torch.Size) -> Tensor:
-        shallow, deep = (
-            self.shallow(resized(shallow.detach(), size)).relu(),
-            self.deep(resized(deep.detach(), size)).relu(),
-        )
+        shallow = self.shallow(resized(shallow.detach(), size)).relu()
+        deep = self.deep(resized(deep.detach(), size)).relu()
         return self.project(torch.cat([resized(image, size).to(deep.dtype), shallow, deep], 1))
 
 

@@ -1,69 +1,67 @@
 """A faster copy of a trained network, for scoring only."""
 
 import copy
+from collections.abc import Iterable
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from retiscreen.models.convolutions import OneDnnConvolution, is_ordinary
+
 M = TypeVar("M", bound=nn.Module)
-
-
-class _OneDnn(nn.Conv2d):
-    """PyTorch passes oneDNN over for a 1 by 1 convolution on one thread, and never fuses the ReLU."""
-
-    relu = False
-
-    def forward(self, x: Tensor) -> Tensor:
-        shape = (self.padding, self.stride, self.dilation, self.groups)
-        after = "relu" if self.relu else "none"
-        return torch.ops.mkldnn._convolution_pointwise(x, self.weight, self.bias, *shape, after, [], "")
+_TOLERANCE = 1e-3
 
 
 @torch.no_grad()
 def fused(network: M, example: Tensor) -> M:
-    """Each BatchNorm goes into the convolution before it. `network` is in eval mode, and `example` is any input."""
-    network = copy.deepcopy(network)
-    on_cpu = example.device.type == "cpu" and torch.backends.mkldnn.is_available()
-    for convolution in network.modules():
-        if on_cpu and _is_ordinary(convolution):
-            convolution.__class__ = _OneDnn
-    for convolution, name in _pairs(network, example):
-        norm = network.get_submodule(name)
-        folded = fuse_conv_bn_eval(convolution, norm)  # type: ignore[arg-type]
-        convolution.weight, convolution.bias = folded.weight, folded.bias
-        activation = getattr(norm, "act", nn.Identity())  # timm's carry their own
-        if isinstance(convolution, _OneDnn) and type(activation) is nn.ReLU:
-            convolution.relu, activation = True, nn.Identity()
-        network.set_submodule(name, activation)
-    return network
+    """Each BatchNorm goes into the convolution before it. `network` is in eval mode, and `example` is any input.
+
+    That is wrong where a shortcut reads the convolution too. If the copy's answer differs, `network` itself comes back.
+    """
+    expected, pairs = _run_and_find_pairs(network, example)
+    fast = copy.deepcopy(network)
+    for name, module in list(fast.named_modules()):
+        if example.device.type == "cpu" and isinstance(module, nn.Conv2d) and is_ordinary(module):
+            fast.set_submodule(name, OneDnnConvolution.like(module))
+    for convolution_name, norm_name in pairs.items():
+        _fold(fast, convolution_name, norm_name)
+    return fast if _agree(fast(example), expected) else network
 
 
-def _is_ordinary(module: nn.Module) -> bool:
-    """Some of timm's convolutions pad or standardise as they run."""
-    own = type(module) is nn.Conv2d or type(module).__module__.startswith("retiscreen.")
-    return (
-        isinstance(module, nn.Conv2d) and own and module.padding_mode == "zeros" and not isinstance(module.padding, str)
-    )
-
-
-def _pairs(network: nn.Module, example: Tensor) -> list[tuple[nn.Conv2d, str]]:
-    """Each convolution whose output is read by one BatchNorm and by nothing else, with that BatchNorm's name."""
-    made: dict[int, tuple[nn.Conv2d, Tensor]] = {}
-    pairs: dict[int, tuple[nn.Conv2d, str]] = {}
+def _run_and_find_pairs(network: nn.Module, example: Tensor) -> tuple[Iterable[Tensor | None], dict[str, str]]:
+    """The network's answer, and by the name of each convolution that a BatchNorm reads, that BatchNorm's name."""
     names = {module: name for name, module in network.named_modules()}
+    makers: dict[Tensor, str] = {}
+    pairs: dict[str, str] = {}
 
-    def after(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    def record(module: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
         if isinstance(module, nn.Conv2d):
-            made[id(output)] = module, output
-        elif (key := id(inputs[0])) in made:
-            pairs[key] = made[key][0], names[module]
-            inputs[0].fill_(torch.nan)  # whatever else reads it will show
+            makers[output] = names[module]
+        elif inputs[0] in makers:
+            pairs[makers[inputs[0]]] = names[module]
 
-    chosen = [module for module in names if _is_ordinary(module) or isinstance(module, nn.BatchNorm2d)]
-    hooks = [module.register_forward_hook(after) for module in chosen]
-    spoiled = any(output.isnan().any() for output in network(example))
-    for hook in hooks:
-        hook.remove()
-    return [] if spoiled else list(pairs.values())
+    watched = [module for module in names if is_ordinary(module) or isinstance(module, nn.BatchNorm2d)]
+    hooks = [module.register_forward_hook(record) for module in watched]
+    try:
+        return network(example), pairs
+    finally:
+        for hook in hooks:
+            hook.remove()
+
+
+def _fold(network: nn.Module, convolution_name: str, norm_name: str) -> None:
+    norm = network.get_submodule(norm_name)
+    folded = fuse_conv_bn_eval(network.get_submodule(convolution_name), norm)  # type: ignore[type-var, arg-type]
+    activation = getattr(norm, "act", nn.Identity())  # timm's carry their own
+    if isinstance(folded, OneDnnConvolution) and type(activation) is nn.ReLU:
+        folded.relu = True
+        activation = nn.Identity()
+    network.set_submodule(convolution_name, folded)
+    network.set_submodule(norm_name, activation)
+
+
+def _agree(first: Iterable[Tensor | None], second: Iterable[Tensor | None]) -> bool:
+    pairs = zip(first, second, strict=True)
+    return all(a is None or b is None or a.allclose(b, _TOLERANCE, _TOLERANCE) for a, b in pairs)

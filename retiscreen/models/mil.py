@@ -18,7 +18,8 @@ class AttentionMil(nn.Module):
         """`width` is the paper's K, and `hidden` its D."""
         super().__init__()
         self.embed = nn.Linear(channels, width)
-        self.w2, self.w1 = nn.Linear(width, hidden, bias=False), nn.Linear(hidden, 1, bias=False)
+        self.w2 = nn.Linear(width, hidden, bias=False)
+        self.w1 = nn.Linear(hidden, 1, bias=False)
         self.classify = nn.Linear(width, GRADE_STEPS)
 
     def attention(self, instances: Tensor, prior: Tensor | float = 0) -> Tensor:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from retiscreen.models.backbone import Backbone
-from retiscreen.models.cam import Embedding, Neck, correlation, refine, resized, scaled_by_image
+from retiscreen.models.backbones.factory import build_backbone
+from retiscreen.models.cam import Embedding, Neck, correlation, refine, scaled_by_image
+from retiscreen.models.grids import resized, tiles_of
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE, AttentionMil
 from retiscreen.models.normalise import imagenet, retina_of
 from retiscreen.models.settings import ModelSettings
@@ -37,7 +38,7 @@ class Network(nn.Module):
     def __init__(self, settings: ModelSettings, weights: str) -> None:
         super().__init__()
         self.settings = settings
-        self.backbone = Backbone(settings.backbone, weights)
+        self.backbone = build_backbone(settings.backbone, weights)
 
 
 class Plain(Network):
@@ -62,10 +63,11 @@ class PatchMil(Network):
 
     def forward(self, crops: Tensor) -> Output:
         n = PATCHES_ACROSS
-        patches = imagenet(crops).unflatten(3, (n, -1)).unflatten(2, (n, -1)).permute(0, 2, 4, 1, 3, 5).flatten(0, 2)
-        instances = self.backbone(patches.contiguous(memory_format=torch.channels_last))[-1].mean((2, 3))
+        patches = tiles_of(imagenet(crops), n, n)
+        instances = self.backbone(patches)[-1].mean((2, 3))
         cam = self.mil(instances[:, None])[:, REFERABLE].reshape(-1, 1, n, n).float()
-        return Output(self.mil(instances.unflatten(0, (-1, n * n))).float(), cam, retina_of(crops), cam.sigmoid())
+        logits = self.mil(instances.unflatten(0, (-1, n * n))).float()
+        return Output(logits, cam, retina_of(crops), cam.sigmoid())
 
 
 class SeamMil(Network):
@@ -73,20 +75,22 @@ class SeamMil(Network):
 
     def __init__(self, settings: ModelSettings, weights: str) -> None:
         super().__init__(settings, weights)
-        channels, strides = self.backbone.channels, self.backbone.strides
-        self.neck = Neck(channels, strides, settings.map_stride)
+        self.neck = Neck(self.backbone.channels, self.backbone.strides, settings.map_stride)
         self.dropout = nn.Dropout2d(0.5 if settings.maps == "paper" else 0)
         self.cam = nn.Conv2d(self.neck.channels, 1, 1)
-        self.embedding = Embedding(*channels[-3:-1])
+        self.embedding = Embedding(*self.backbone.channels[-3:-1])
         self.narrow = nn.Conv2d(self.neck.channels, 128, 1) if self.neck.channels > 128 else nn.Identity()
         self.mil = AttentionMil(2 * 128)
 
     def forward(self, crops: Tensor) -> Output:
-        image, retina = imagenet(crops), retina_of(crops)
+        image = imagenet(crops)
+        retina = retina_of(crops)
         features = self.backbone(image)
         top = self.neck(features)
-        size, original = top.shape[-2:], self.narrow(top)
-        absolute, cells = self.settings.maps == "absolute", resized(retina, size)
+        size = top.shape[-2:]
+        original = self.narrow(top)
+        absolute = self.settings.maps == "absolute"
+        cells = resized(retina, size)
         embedding = self.embedding(image, features[-3], features[-2], size)
         with torch.autocast("cuda" if crops.is_cuda else "cpu", enabled=False):
             # In bfloat16, scaling by image would stretch rounding noise to full scale.
@@ -94,7 +98,8 @@ class SeamMil(Network):
         scaled = cam.sigmoid() * cells if absolute else scaled_by_image(cam)
         affinity = correlation(embedding)
         refined = refine(scaled.detach(), affinity).float()
-        instances = torch.cat([original, refine(original, affinity.detach()).to(original.dtype)], 1).flatten(2).mT
+        revised = refine(original, affinity.detach()).to(original.dtype)
+        instances = torch.cat([original, revised], 1).flatten(2).mT
         prior = (cam + _CELL_PRIOR - 30 * (cells < 0.5)).flatten(2).mT if absolute else 0
         return Output(self.mil(instances, prior).float(), cam, retina, scaled, refined, affinity)
 

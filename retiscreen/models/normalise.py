@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor
 
-_FINE_CELL, _COARSE_CELLS = 4, 8  # pixels in a fine cell, and fine cells in a coarse one
+_FINE_CELL = 4  # pixels
+_COARSE_CELLS = 8  # fine cells in a coarse one
 _COARSE_WEIGHT = 0.35
 _DARK_LEVEL = 12.0  # keeps sensor noise in dark regions from being amplified
 _MIN_SPREAD = 0.01
@@ -35,7 +36,8 @@ def local_contrast(crops: Tensor) -> Tensor:
     """
     retina = retina_of(crops)
     level = crops[:, :3].contiguous().float().add(_DARK_LEVEL).log_().mul_(retina)
-    sums, area = F.avg_pool2d(level, _FINE_CELL), F.avg_pool2d(retina, _FINE_CELL)
+    sums = F.avg_pool2d(level, _FINE_CELL)
+    area = F.avg_pool2d(retina, _FINE_CELL)
     fine = _surroundings(sums, area)
     coarse = _surroundings(*(F.avg_pool2d(cells, _COARSE_CELLS) for cells in (sums, area)))
     background = fine.lerp(F.interpolate(coarse, fine.shape[-2:], mode="bilinear"), _COARSE_WEIGHT)

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retiscreen.models.cam import resized
+from retiscreen.models.grids import resized
 from retiscreen.models.normalise import local_contrast
 
 _WIDTHS = (16, 32, 48, 64, 64)  # at strides 2 to 32
@@ -39,7 +39,8 @@ class Outliner(nn.Module):
         nn.init.constant_(self.pixels.bias, -3.5)  # about the share of pixels that are lesions
 
     def forward(self, crops: Tensor) -> Tensor:
-        x, skips = local_contrast(crops), []
+        x = local_contrast(crops)
+        skips = []
         for stage in self.down:
             x = stage(x)
             skips.append(x)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from retiscreen.models.cam import refine, resized
+from retiscreen.models.cam import refine
+from retiscreen.models.grids import resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import build
 from retiscreen.models.outliner import Outliner, gated

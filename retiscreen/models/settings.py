@@ -11,7 +11,7 @@ class ModelSettings(Section):
     arm: Arm = "seam_mil"
     """The rows of the paper's Table 1: `plain`, `patch_mil` or `seam_mil`."""
     backbone: str = "resnet50.a1_in1k"
-    """A convolutional timm model without squeeze-excitation, or `resnet38`."""
+    """A timm model, or `resnet38`. Maps are best from one without squeeze-excitation or attention."""
     weights: str = "pretrained"
     """`pretrained` (timm's), a weights file, or `scratch`."""
     map_stride: Literal[8, 16] = 16

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from retiscreen.models.cam import resized
+from retiscreen.models.grids import resized
 from retiscreen.models.networks import Output
 from retiscreen.reporting.pictures import encoded, tinted
 

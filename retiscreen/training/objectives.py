@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from retiscreen.data.grades import REFERABLE_GRADE
 from retiscreen.models import losses
-from retiscreen.models.cam import peak, resized
+from retiscreen.models.cam import peak
+from retiscreen.models.grids import resized
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE
 from retiscreen.models.networks import Network, Output
 from retiscreen.models.normalise import retina_of

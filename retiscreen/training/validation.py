@@ -11,7 +11,7 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
 from retiscreen.engine.loop import Loop
 from retiscreen.engine.process_group import ProcessGroup
-from retiscreen.models.cam import resized
+from retiscreen.models.grids import resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.parallel import batched, in_order
 from retiscreen.training import objectives

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from retiscreen.models import convolutions
 from retiscreen.models.fused import fused
 from retiscreen.models.screener import Screener
 from retiscreen.models.settings import ModelSettings
@@ -45,3 +46,15 @@ def test_a_convolution_that_is_also_read_by_a_shortcut_is_left_alone():
     network, x = Shortcut(nn.Conv2d(2, 2, 1), nn.BatchNorm2d(2)).eval(), torch.randn(1, 2, 4, 4)
     network[1].running_mean.fill_(3)
     torch.testing.assert_close(fused(network, x)(x), network(x))
+
+
+@pytest.mark.parametrize("private_operator", [True, False])
+def test_the_private_operator_and_the_public_functions_agree(monkeypatch, private_operator):
+    if not private_operator:
+        monkeypatch.setattr(convolutions, "has_onednn_operator", lambda: False)
+    plain = nn.Conv2d(4, 6, 3, stride=2, padding=1, groups=2)
+    fast = convolutions.OneDnnConvolution.like(plain)
+    fast.relu = True
+    x = torch.randn(1, 4, 9, 9)
+    with torch.no_grad():
+        torch.testing.assert_close(fast(x), plain(x).relu())

@@ -8,6 +8,9 @@ from typing import Self
 from torch import Tensor, nn
 from torch.nn.functional import dropout2d, relu
 
+from retiscreen.errors import RetiscreenError
+from retiscreen.models.backbones.base import Backbone
+
 
 class _Block(nn.Module):
     """Pre-activation convolutions beside a shortcut. Each layer is (channels out, kernel, dilation)."""
@@ -22,7 +25,8 @@ class _Block(nn.Module):
             self.add_module(f"bn_branch{branch}", nn.BatchNorm2d(channels))
             convolution = nn.Conv2d(channels, width, kernel, stride, dilation * (kernel // 2), dilation, bias=False)
             self.add_module(f"conv_branch{branch}", convolution)
-            channels, stride = width, 1
+            channels = width
+            stride = 1
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """The output, and the activated input."""
@@ -80,3 +84,19 @@ class ResNet38(nn.Module):
                 if name in ("b3", "b4", "b5", "b6"):
                     features.append(activated)
         return [*features, relu(self.bn7(x))]
+
+
+class ResNet38Backbone(Backbone):
+    net: ResNet38
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        if pretrained:
+            raise RetiscreenError(
+                f"the ImageNet weights of {name} are on no model hub: set train.model.weights to your copy "
+                "(ilsvrc-cls_rna-a1_cls1000_ep-0001, converted to PyTorch), or to `scratch`"
+            )
+        super().__init__(ResNet38(), ResNet38.channels, ResNet38.strides)
+
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        super().load_weights(weights)
+        self.net.freeze_early_layers()
