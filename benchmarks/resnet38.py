@@ -17,7 +17,7 @@ from retiscreen.io.files import Files
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
 from retiscreen.settings import Settings
-from retiscreen.training.batches import stacked
+from retiscreen.training.batches import labels_of, stacked
 from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
 
@@ -29,16 +29,15 @@ def main(labels: str, steps: int = 40, size: int = 64) -> None:
     with TemporaryDirectory() as scratch:
         made = CropSet.make(Path(scratch), rows, Files(), size, "")
         crops = stacked([made.crop(row).pixels() for row in made.rows.itertuples()])
-    grades = torch.tensor(rows["grade"].astype(int).tolist())
     torch.manual_seed(0)
     network = Screener(settings.model).network
     loop = classifier_loop(network, settings, steps)
-    batches = TensorDataset(crops.expand(steps, *crops.shape), grades.expand(steps, -1))
+    batches = TensorDataset(*(tensor.expand(steps, *tensor.shape) for tensor in (crops, *labels_of(rows))))
     history = list(loop.run(batches, partial(classification, network, settings=settings), "Overfitting", range(steps)))
     print(f"Cross-entropy {history[0]['cross_entropy']:.3f} at first, {history[-1]['cross_entropy']:.3f} at last")
     with torch.no_grad():
         probabilities = network.eval()(crops).logits[:, REFERABLE].sigmoid()
-    print(f"Grades {grades.tolist()}, probabilities {[round(p, 2) for p in probabilities.tolist()]}")
+    print(f"Grades {rows['grade'].tolist()}, probabilities {[round(p, 2) for p in probabilities.tolist()]}")
 
 
 if __name__ == "__main__":

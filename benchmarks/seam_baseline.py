@@ -12,7 +12,6 @@ from torch.utils.data import DataLoader, Dataset, RandomSampler
 from torchvision.transforms import v2
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.grades import REFERABLE_GRADE
 from retiscreen.fundus.augment import SCALE
 from retiscreen.models import losses
 from retiscreen.models.mil import REFERABLE
@@ -31,18 +30,21 @@ class _Photographs(Dataset[tuple[Tensor, float]]):
     def __getitem__(self, at: int) -> tuple[Tensor, float]:
         row = self.crops.rows.iloc[at]
         rgb = self.augment(Image.open(io.BytesIO(self.crops.crop(row).jpeg))).float()
-        return torch.cat([rgb, 255 * (rgb[:1] > 10)]), float(int(row["grade"]) >= REFERABLE_GRADE)
+        return torch.cat([rgb, 255 * (rgb[:1] > 10)]), float(row["referable"])
 
 
 def baseline_steps(crops: CropSet, settings: TrainSettings) -> Iterator[float]:
-    network, view = Screener(settings.model).network.to(settings.device), second_view(settings)
+    network = Screener(settings.model).network.to(settings.device)
+    view = second_view(settings)
     optimiser = torch.optim.SGD(network.parameters(), 1e-5, momentum=0.9, weight_decay=settings.weight_decay)
     order = RandomSampler(range(len(crops)), replacement=True, num_samples=10**7)
     for batch in DataLoader(
         _Photographs(crops, settings), settings.batch_size, sampler=order, num_workers=min(8, cores())
     ):
         images, labels = (tensor.to(settings.device).float() for tensor in batch)
-        first, second = network(images), network(small := view.of_crops(images))
+        small = view.of_crops(images)
+        first = network(images)
+        second = network(small)
         enlarged = [F.interpolate(m, images.shape[-2:], mode="bilinear") for m in (first.scaled, first.refined)]
         maps = [view.of_map(m, small) for m in enlarged]
         maps += [F.interpolate(m, small.shape[-2:], mode="bilinear") for m in (second.scaled, second.refined)]

@@ -39,7 +39,7 @@ def ours(crops: CropSet, settings: TrainSettings, steps: int, loaded: bool = Fal
     batches: GradedBatches | TensorDataset = GradedBatches(crops, settings)
     loop = classifier_loop(network, settings, 2 * steps)
     if loaded:
-        ready = [(pixels.to(settings.device), grades) for pixels, grades in map(batches.__getitem__, range(8))]
+        ready = [(pixels.to(settings.device), *labels) for pixels, *labels in map(batches.__getitem__, range(8))]
         batches = list(islice(cycle(ready), 2 * steps))  # type: ignore[assignment]
         loop.loaders = 0
     start, end = (
@@ -67,10 +67,8 @@ def main(
     profile: str = "default", device: str = "cuda", steps: int = 40, size: int = 512, referable: float = 0.2
 ) -> None:
     """`referable` is the share of such eyes, which alone get a second view. EyePACS has 0.2."""
-    on_gpu, settings = (
-        training_device(device).type == "cuda",
-        training_of(profile).model_copy(update={"device": device}),
-    )
+    on_gpu = training_device(device).type == "cuda"
+    settings = training_of(profile).model_copy(update={"device": device})
     runs: dict[str, Callable[[CropSet], float]] = {
         "baseline": lambda crops: baseline(crops, settings, steps),
         "ours": lambda crops: ours(crops, settings, steps),
@@ -78,7 +76,8 @@ def main(
     if on_gpu:
         runs["ours, with no loader"] = lambda crops: ours(crops, settings, steps, loaded=True)
         runs["ours, compiled"] = lambda crops: ours(crops, settings.model_copy(update={"compile": True}), steps)
-        print(f"{torch.cuda.get_device_name()}: {(limit := matrix_tflops()):.0f} TFLOP/s on bfloat16 matrices")
+        limit = matrix_tflops()
+        print(f"{torch.cuda.get_device_name()}: {limit:.0f} TFLOP/s on bfloat16 matrices")
     with TemporaryDirectory() as scratch:
         write_set(Path(scratch), patients=25, height=540)
         images = take_inventory(Files(), DownloadSettings(labels=[scratch]), Memo())

@@ -33,7 +33,9 @@ class Checkpoints:
     """The newest two of one loop."""
 
     def __init__(self, folder: Path, minutes: float) -> None:
-        self._folder, self._seconds, self._last = folder, 60 * minutes, time.monotonic()
+        self._folder = folder
+        self._seconds = 60 * minutes
+        self._last = time.monotonic()
 
     @property
     def due(self) -> bool:
@@ -41,7 +43,8 @@ class Checkpoints:
 
     def save(self, step: int, state: dict[str, Any]) -> None:
         # torch.save would report a full disk as a fault of its own.
-        torch.save(state, data := io.BytesIO())
+        data = io.BytesIO()
+        torch.save(state, data)
         try:
             with replacing(self._folder / f"{step:010}.pt") as scratch, scratch.open("wb") as file:
                 file.write(data.getbuffer())

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from retiscreen.engine.checkpoints import Checkpoints
@@ -24,8 +25,11 @@ from retiscreen.progress import log, track
 
 Batch = Sequence[Tensor]
 """A tensor of one number an image stays on the host, so that an objective can choose by it without waiting."""
-_DECAY_POWER, _MOMENTUM = 0.9, 0.9
-_WARM_UP_STEPS, _MAX_GRADIENT_NORM, _AVERAGE_OVER = 30, 2.0, 1 / 8  # the last is a share of the steps so far
+_DECAY_POWER = 0.9
+_MOMENTUM = 0.9
+_WARM_UP_STEPS = 30
+_MAX_GRADIENT_NORM = 2.0
+_AVERAGE_OVER = 1 / 8  # of the steps so far
 _MOST_LOADERS = 16
 
 
@@ -54,7 +58,10 @@ class Loop:
         checkpoints: Checkpoints | None = None,
         group: ProcessGroup = ALONE,
     ) -> None:
-        self.network, self.recipe, self._checkpoints, self._group = network, recipe, checkpoints, group
+        self.network = network
+        self.recipe = recipe
+        self._checkpoints = checkpoints
+        self._group = group
         self.result = copy.deepcopy(network).eval() if recipe.stabilise else network
         self.device = next(network.parameters()).device
         self._rates = list(dict.fromkeys(rates.values()))
@@ -73,10 +80,13 @@ class Loop:
         self.notes: list[dict[str, float]] = []
         """The caller's own record, which is saved with the rest."""
         self._totals: Counter[str] = Counter()
-        if state := group.from_lead(checkpoints.newest() if checkpoints and group.leads else None):
+        state = group.from_lead(checkpoints.newest() if checkpoints and group.leads else None)
+        if state:
             for name, part in self._parts().items():
                 part.load_state_dict(state[name])
-            self.step, self.notes, self._totals = state["step"], state["notes"], Counter(state["totals"])
+            self.step = state["step"]
+            self.notes = state["notes"]
+            self._totals = Counter(state["totals"])
 
     def run(
         self, batches: Dataset[Batch], objective: Objective, what: str, pauses: Iterable[int] = ()
@@ -101,7 +111,8 @@ class Loop:
                     self._save(if_due=not stopping and self.step < end)
                     if stopping:
                         self._group.gather(None)  # torchrun would kill the lead in mid-save if another left first
-                        log.warning(message := f"{what} was stopped after step {self.step:,}: run again to go on")
+                        message = f"{what} was stopped after step {self.step:,}: run again to go on"
+                        log.warning(message)
                         raise RetiscreenError(message)
             yield {name: total / (end - start) for name, total in self._totals.items()}
             self._totals.clear()
@@ -124,17 +135,18 @@ class Loop:
 
     def _advance(self, batch: Batch, objective: Objective, asked_to_stop: bool) -> bool:
         """One step, which waits for the device once. Returns whether any process was asked to stop."""
-        torch.manual_seed(np.random.SeedSequence([self.recipe.seed, self.step, self._group.rank]).generate_state(1)[0])
+        seeds = np.random.SeedSequence([self.recipe.seed, self.step, self._group.rank])
+        torch.manual_seed(seeds.generate_state(1)[0])
+        tensors = [tensor.to(self.device, non_blocking=True) if tensor.ndim > 1 else tensor for tensor in batch]
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.recipe.bfloat16):
-            terms = objective(*(t.to(self.device, non_blocking=True) if t.ndim > 1 else t for t in batch))
+            terms = objective(*tensors)
         stacked = torch.stack(list(terms.values()))
         self.optimiser.zero_grad()
         stacked.sum().backward()
         limit = _MAX_GRADIENT_NORM if self.recipe.stabilise else math.inf
         norm = nn.utils.clip_grad_norm_(self.network.parameters(), limit)[None]
-        *values, stopping = self._group.mean(
-            torch.cat([stacked.detach(), norm, norm.new_full((1,), asked_to_stop)])
-        ).tolist()
+        report = torch.cat([stacked.detach(), norm, norm.new_full((1,), asked_to_stop)])
+        *values, stopping = self._group.mean(report).tolist()
         if not all(map(math.isfinite, values)):
             raise RetiscreenError(f"the loss stopped being finite at step {self.step + 1}: lower the learning rate")
         for parameters, rate in zip(self.optimiser.param_groups, self._rates, strict=True):
@@ -148,10 +160,8 @@ class Loop:
 
     @torch.no_grad()
     def _average(self, weight: float) -> None:
-        kept, latest = (
-            [t for t in (*m.parameters(), *m.buffers()) if t.is_floating_point()] for m in (self.result, self.network)
-        )
-        torch._foreach_lerp_(kept, latest, weight)
+        update = get_ema_multi_avg_fn(decay=1 - weight)
+        update(_real_tensors(self.result), _real_tensors(self.network), self.step)
 
     def _save(self, if_due: bool) -> None:
         if self._checkpoints and self._group.leads and (self._checkpoints.due or not if_due):
@@ -162,6 +172,10 @@ class Loop:
 
     def _parts(self) -> dict[str, Any]:
         return {"network": self.network, "result": self.result, "optimiser": self.optimiser}
+
+
+def _real_tensors(network: nn.Module) -> list[Tensor]:
+    return [tensor for tensor in (*network.parameters(), *network.buffers()) if tensor.is_floating_point()]
 
 
 def _leave_group(_: int) -> None:

@@ -1,4 +1,4 @@
-"""The processes that train one model launch, each on its own part of every batch."""
+"""The processes that train one model together, each on its own part of every batch."""
 
 import multiprocessing
 import os
@@ -74,13 +74,16 @@ def launch(work: Callable[[ProcessGroup], T], processes: int, device: torch.devi
     if device.type == "cuda" and processes > torch.cuda.device_count():
         raise RetiscreenError(f"train.processes is {processes} and this machine has {torch.cuda.device_count()} GPUs")
     os.environ.setdefault("GLOO_SOCKET_IFNAME", socket.if_indextoname(1))  # loopback
-    with TemporaryDirectory() as folder, _helpers(work, processes, device, address := f"file://{folder}/meeting"):
-        return _member(work, ProcessGroup(0, processes), device, 0, address)
+    with TemporaryDirectory() as folder:
+        address = f"file://{folder}/meeting"
+        with _helpers(work, processes, device, address):
+            return _member(work, ProcessGroup(0, processes), device, 0, address)
 
 
 @contextmanager
 def _helpers(work: Callable[[ProcessGroup], object], size: int, device: torch.device, address: str) -> Iterator[None]:
-    spawn, threads = multiprocessing.get_context("spawn"), torch.get_num_threads()
+    spawn = multiprocessing.get_context("spawn")
+    threads = torch.get_num_threads()
     each = max(1, threads // size)
     helpers = [
         spawn.Process(target=_help, args=(each, work, ProcessGroup(rank, size), device, address))

@@ -27,7 +27,9 @@ def replicated(network: nn.Module, objective: Objective) -> Objective:
 class _Step(nn.Module):
     def __init__(self, network: nn.Module, objective: Objective, on_gpu: bool) -> None:
         super().__init__()
-        self.network, self.objective, self.on_gpu = network, objective, on_gpu
+        self.network = network
+        self.objective = objective
+        self.on_gpu = on_gpu
 
     def forward(self, *batch: Tensor) -> dict[str, Tensor]:
         with nullcontext() if self.on_gpu else _SharedStatistics():
@@ -59,7 +61,8 @@ class _Mean(torch.autograd.Function):
 def _batch_norm(
     x: Tensor, kept_mean: Tensor, kept_variance: Tensor, weight: Tensor, bias: Tensor, **options: float
 ) -> Tensor:
-    centred = x.float() - (mean := _Mean.apply(x.float().mean((0, 2, 3))))[:, None, None]
+    mean = _Mean.apply(x.float().mean((0, 2, 3)))
+    centred = x.float() - mean[:, None, None]
     variance = _Mean.apply(centred.square().mean((0, 2, 3)))
     count = x[:, 0].numel() * dist.get_world_size()
     kept_mean.lerp_(mean.detach(), options["momentum"])

@@ -20,8 +20,11 @@ def equivariant_cross(cam: Tensor, refined: Tensor, second_cam: Tensor, second_r
 
 
 def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Eq. 8 on the MIL head's logit. With one kind of object, Eq. 9 on the pooled map is the same function."""
-    return F.binary_cross_entropy_with_logits(logits, labels)
+    """Eq. 8 on the MIL head's logit. With one kind of object, Eq. 9 on the pooled map is the same function.
+
+    A label that is NaN is unknown, and adds nothing.
+    """
+    return F.binary_cross_entropy_with_logits(logits, labels.nan_to_num(), weight=labels.isfinite().float())
 
 
 def outline(logits: Tensor, target: Tensor, retina: Tensor) -> Tensor:

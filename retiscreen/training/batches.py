@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from retiscreen.data.crop_set import CropSet
-from retiscreen.data.grades import is_healthy, is_referable
+from retiscreen.data.grades import grade_steps, is_healthy, is_referable
 from retiscreen.engine.process_group import ALONE, ProcessGroup
 from retiscreen.errors import RetiscreenError
 from retiscreen.fundus.augment import augment
@@ -24,9 +25,15 @@ def stacked(crops: Sequence[np.ndarray]) -> Tensor:
     return torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2)
 
 
+def labels_of(rows: pd.DataFrame) -> tuple[Tensor, Tensor]:
+    """Whether each grade is 1, 2, 3 and 4 or more (B, 4), NaN where unknown; and whether it is referable (B,)."""
+    return torch.tensor(grade_steps(rows)), torch.tensor(is_referable(rows).to_numpy())
+
+
 class _Augmented(Dataset[Sequence[Tensor]]):
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
-        self.crops, self.settings = crops, settings
+        self.crops = crops
+        self.settings = settings
 
     def augmented(self, position: int, rng: np.random.Generator) -> np.ndarray:
         crop = self.crops.crop(self.crops.rows.iloc[position])
@@ -34,18 +41,22 @@ class _Augmented(Dataset[Sequence[Tensor]]):
 
 
 class GradedBatches(_Augmented):
-    """Crops and grades. Every image comes once an epoch. Several processes share the batch that one would get."""
+    """Crops and labels. Every image comes once an epoch. Several processes share the batch that one would get."""
 
     def __init__(self, crops: CropSet, settings: TrainSettings, group: ProcessGroup = ALONE) -> None:
         super().__init__(crops, settings)
         self._part = group.part
+        self._steps, self._referable = labels_of(crops.rows)
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
-        size, count, seed = self.settings.batch_size, len(self.crops), self.settings.seed
+        size = self.settings.batch_size
+        seed = self.settings.seed
+        count = len(self.crops)
         places = range(step * size, (step + 1) * size)[self._part]
         positions = [_order(seed, place // count, count)[place % count] for place in places]
-        crops = list(map(self.augmented, positions, (np.random.default_rng([seed, 1, place]) for place in places)))
-        return stacked(crops), torch.tensor([int(grade) for grade in self.crops.rows["grade"].iloc[positions]])
+        generators = [np.random.default_rng([seed, 1, place]) for place in places]
+        crops = list(map(self.augmented, positions, generators))
+        return stacked(crops), self._steps[positions], self._referable[positions]
 
 
 class OutlineBatches(_Augmented):
@@ -53,10 +64,8 @@ class OutlineBatches(_Augmented):
 
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
         super().__init__(crops, settings)
-        self._healthy, self._referable = (
-            np.flatnonzero(is_healthy(crops.rows)),
-            np.flatnonzero(is_referable(crops.rows)),
-        )
+        self._healthy = np.flatnonzero(is_healthy(crops.rows))
+        self._referable = np.flatnonzero(is_referable(crops.rows))
         if not len(self._healthy):
             raise RetiscreenError(
                 "the outliner needs grade-0 training images: add some, or set train.model.outliner=false"

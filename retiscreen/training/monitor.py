@@ -10,13 +10,17 @@ from retiscreen.models.grids import resized
 from retiscreen.models.networks import Output
 from retiscreen.reporting.pictures import encoded, tinted
 
-_FLAT, _ALIKE, _OFF_RETINA = 0.01, 0.8, 0.5
-_MIN_CELLS, _MIN_EYES = 8, 4  # across the map, and to compare
+_FLAT = 0.01  # a map's range
+_ALIKE = 0.8  # correlation between two eyes' maps
+_OFF_RETINA = 0.5  # share of eyes
+_MIN_CELLS = 8  # across the map
+_MIN_EYES = 4
 
 
 def collapse(cams: Tensor, retina: Tensor) -> str:
     """How the maps (B, 1, h, w; 0 to 1) of several referable eyes have collapsed, or nothing. It needs no masks."""
-    cells, cams = resized(retina, cams.shape[-2:]).flatten(1), cams.flatten(1)
+    cells = resized(retina, cams.shape[-2:]).flatten(1)
+    cams = cams.flatten(1)
     if (cams.amax(1) - cams.amin(1)).median() < _FLAT:
         return "the activation map was flat"
     if len(cams) < _MIN_EYES or cams.shape[1] < _MIN_CELLS**2:

@@ -8,7 +8,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retiscreen.data.grades import REFERABLE_GRADE
 from retiscreen.models import losses
 from retiscreen.models.cam import peak
 from retiscreen.models.grids import resized
@@ -44,31 +43,30 @@ def second_view(settings: TrainSettings) -> SecondView:
     return SecondView(settings.rescale, mirror=settings.model.maps == "absolute")
 
 
-def classification(network: Network, crops: Tensor, grades: Tensor, settings: TrainSettings) -> Terms:
-    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. `grades` are on the host."""
+def classification(network: Network, crops: Tensor, steps: Tensor, referable: Tensor, settings: TrainSettings) -> Terms:
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The labels are those of `batches.labels_of`."""
     output = network(crops)
-    steps = (grades[:, None] > torch.arange(GRADE_STEPS)).float().to(crops.device, non_blocking=True)
-    terms = {"cross_entropy": losses.cross_entropy(output.logits[:, REFERABLE], steps[:, REFERABLE])}
+    by_step = [losses.cross_entropy(output.logits[:, step], steps[:, step]) for step in range(GRADE_STEPS)]
+    terms = {"cross_entropy": by_step.pop(REFERABLE)}
     if settings.ordinal:
-        others = (step for step in range(GRADE_STEPS) if step != REFERABLE)
-        each = [losses.cross_entropy(output.logits[:, step], steps[:, step]) for step in others]
-        terms["ordinal"] = settings.ordinal * torch.stack(each).sum()
+        terms["ordinal"] = settings.ordinal * torch.stack(by_step).sum()
     if settings.model.arm != "seam_mil":
         return terms
     seam = _as_in_the_paper if settings.model.maps == "paper" else _on_one_scale
-    return terms | seam(network, crops, output, grades >= REFERABLE_GRADE, settings)
+    return terms | seam(network, crops, output, referable, settings)
 
 
 def _as_in_the_paper(
     network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings
 ) -> Terms:
-    view, referable = second_view(settings), referable.to(crops.device, non_blocking=True)
+    view = second_view(settings)
+    labels = referable.float().to(crops.device, non_blocking=True)
     second = network(view.of_crops(crops))
-    multi_class = sum(losses.cross_entropy(output.cam.mean((1, 2, 3)), referable.float()) for output in (first, second))
+    multi_class = [losses.cross_entropy(output.cam.mean((1, 2, 3)), labels) for output in (first, second)]
     # A healthy eye has no map to keep steady: its ER is zero and its ECR a constant.
     equivariant = _equivariant(view, first, second, slice(None), fixed_first=False)
-    terms = {name: settings.equivariance * (values * referable).mean() for name, values in equivariant.items()}
-    return terms | {"multi_class": torch.as_tensor(multi_class) / 2}
+    terms = {name: settings.equivariance * (values * labels).mean() for name, values in equivariant.items()}
+    return terms | {"multi_class": torch.stack(multi_class).mean()}
 
 
 def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings) -> Terms:
@@ -78,10 +76,12 @@ def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Ten
     agree. Here that gains nothing, and the first view's map is not pulled towards the second's at all.
     """
     pooled = peak(first.cam, resized(first.retina, first.cam.shape[-2:]))
-    terms = {"multi_class": losses.cross_entropy(pooled, referable.float().to(crops.device, non_blocking=True))}
+    labels = referable.float().to(crops.device, non_blocking=True)
+    terms = {"multi_class": losses.cross_entropy(pooled, labels)}
     terms |= dict.fromkeys(("er", "ecr"), pooled.new_zeros(()))
     if settings.equivariance and referable.any():
-        view, chosen = second_view(settings), referable.nonzero()[:, 0].to(crops.device, non_blocking=True)
+        view = second_view(settings)
+        chosen = referable.nonzero()[:, 0].to(crops.device, non_blocking=True)
         # A batch of referable eyes alone would tell BatchNorm the label.
         with evaluating(network):
             second = network(view.of_crops(crops[chosen]))

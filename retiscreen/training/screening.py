@@ -30,7 +30,8 @@ from retiscreen.training.batches import GradedBatches, OutlineBatches
 from retiscreen.training.settings import TrainSettings
 from retiscreen.training.validation import validate
 
-_OUTLINER_RATE, _OUTLINER_DECAY = 4e-3, 0.02
+_OUTLINER_RATE = 4e-3
+_OUTLINER_DECAY = 0.02
 _NO_BEARING_ON_THE_WEIGHTS = {"checkpoint_minutes", "processes", "compile"}
 
 
@@ -41,14 +42,16 @@ def train_model(
 
     It goes on from a checkpoint only if the settings, images, starting weights and code are the same.
     """
-    device, group = training_device(settings.device), under_torchrun() or ProcessGroup(0, settings.processes)
+    device = training_device(settings.device)
+    group = under_torchrun() or ProcessGroup(0, settings.processes)
     if settings.batch_size % group.size:
         raise RetiscreenError(
             f"train.batch_size ({settings.batch_size}) cannot be shared equally by {group.size} processes"
         )
     seen = crops.of("train", "val").usable()
     outline_batches = OutlineBatches(seen.of("train"), settings) if settings.model.has_outliner else None
-    data_hash = hashlib.sha256(seen.rows[["crop_hash", "grade", "split"]].to_csv(index=False).encode()).hexdigest()[:20]
+    labelled_crops = seen.rows[["crop_hash", "grade", "referable", "split"]].to_csv(index=False)
+    data_hash = hashlib.sha256(labelled_crops.encode()).hexdigest()[:20]
     path = settings.model.weights_file
     weights = files.local(path) if path else settings.model.weights
     inputs = {"data": data_hash, "code": code_version, "weights": path and files.digest(path)}
@@ -101,13 +104,15 @@ def _train_classifier(
     """The model, its curves, and how the map had collapsed at the end. No epoch is picked: the last is kept."""
     torch.manual_seed(settings.seed)
     screener = Screener(settings.model, weights).to(training_device(settings.device))
-    training, network = seen.of("train"), screener.network
+    training = seen.of("train")
+    network = screener.network
     per_epoch = len(training) / settings.batch_size
     epoch_ends = [math.ceil(epoch * per_epoch) for epoch in range(1, math.ceil(settings.epochs))]
     checkpoints = Checkpoints(folder / "classifier", settings.checkpoint_minutes)
     loop = classifier_loop(network, settings, math.ceil(settings.epochs * per_epoch), checkpoints, group)
     objective = partial(objectives.classification, network, settings=settings)
-    curves, collapsed = loop.notes, ""
+    curves = loop.notes
+    collapsed = ""
     for means in loop.run(GradedBatches(training, settings, group), objective, "Training", epoch_ends):
         picture = Path("maps", f"epoch_{len(curves) + 1:03}.jpg")
         auroc, collapsed = validate(loop, seen.of("val"), settings, group, folder / picture)

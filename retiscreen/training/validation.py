@@ -19,7 +19,9 @@ from retiscreen.training.batches import stacked
 from retiscreen.training.monitor import collapse, save_figure_1
 from retiscreen.training.settings import TrainSettings
 
-_WATCHED_EYES, _PICTURED_EYES, _MOST_CURVE_IMAGES = 32, 4, 2000
+_WATCHED_EYES = 32
+_PICTURED_EYES = 4
+_MOST_CURVE_IMAGES = 2000
 
 
 @torch.no_grad()
@@ -27,7 +29,8 @@ def validate(
     loop: Loop, crops: CropSet, settings: TrainSettings, group: ProcessGroup, picture: Path
 ) -> tuple[float, str]:
     """AUROC, and how the map has collapsed, if it has. Each image is scored by one member of the process group."""
-    network, referable = loop.result, is_referable(crops.rows)
+    network = loop.result
+    referable = is_referable(crops.rows)
     # The curve needs no more than a sample of each class.
     rows = crops.rows[referable.groupby(referable).cumcount() < _MOST_CURVE_IMAGES // 2]
     truth = is_referable(rows)
@@ -40,7 +43,8 @@ def validate(
     maps: dict[Any, Tensor] = {}
     with objectives.evaluating(network), torch.autocast(loop.device.type, torch.bfloat16, enabled=loop.recipe.bfloat16):
         for chosen, batch in in_order(load, batched(rows.iloc[group.part].itertuples(), settings.batch_size)):
-            output, keys = network(batch.to(loop.device)), [row.Index for row in chosen]
+            output = network(batch.to(loop.device))
+            keys = [row.Index for row in chosen]
             logits |= zip(keys, output.logits[:, REFERABLE].tolist(), strict=True)
             pairs = torch.stack([output.scaled, resized(output.retina, output.cam.shape[-2:])], 1).cpu()
             maps |= {key: pair.clone() for key, pair in zip(keys, pairs, strict=True) if key in watched}
@@ -50,6 +54,7 @@ def validate(
             second = objectives.second_view(settings).of_crops(first)
             save_figure_1(picture, first, network(first), second, network(second))
     for their_logits, their_maps in group.gather((logits, maps)):
-        logits, maps = logits | their_logits, maps | their_maps
+        logits = logits | their_logits
+        maps = maps | their_maps
     auroc = roc_auc_score(truth, [logits[key] for key in rows.index])
     return float(auroc), collapse(*torch.stack([maps[key] for key in watched], 1))

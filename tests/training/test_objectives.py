@@ -1,18 +1,22 @@
+import pandas as pd
 import pytest
 import torch
 
+from retiscreen.data.grades import with_typed_labels
 from retiscreen.models.networks import build
 from retiscreen.models.outliner import Outliner
 from retiscreen.training import objectives
+from retiscreen.training.batches import labels_of
 from tests.support import small_training
 
 
-def terms_of(maps, grades, **changes):
+def terms_of(maps, grades, referable="", **changes):
     torch.manual_seed(0)
     settings = small_training({"maps": maps}, **changes)
     network, crops = build(settings.model), torch.rand(len(grades), 4, 128, 128) * 255
     crops[:, 3] = 255
-    return network, objectives.classification(network, crops, torch.tensor(grades), settings)
+    rows = with_typed_labels(pd.DataFrame({"grade": map(str, grades), "referable": referable}))
+    return network, objectives.classification(network, crops, *labels_of(rows), settings)
 
 
 def reached(network, term):
@@ -36,7 +40,25 @@ def test_where_each_gradient_goes(maps):
 @pytest.mark.parametrize("maps", ["paper", "absolute"])
 def test_eyes_that_are_not_referable_add_no_equivariant_loss(maps):
     _, terms = terms_of(maps, [0, 1, 1])
-    assert terms.get("er", 0) == terms.get("ecr", 0) == 0
+    assert terms["er"] == terms["ecr"] == 0
+
+
+@pytest.mark.parametrize("maps", ["paper", "absolute"])
+def test_referable_eyes_add_both_equivariant_losses_at_their_weight(maps):
+    _, once = terms_of(maps, [0, 2, 4])
+    _, twice = terms_of(maps, [0, 2, 4], equivariance=2)
+    for name in ("er", "ecr"):
+        assert once[name] > 0
+        torch.testing.assert_close(twice[name], 2 * once[name])
+
+
+@pytest.mark.parametrize(("referable", "taught"), [("True", [0, 1]), ("False", [1, 2, 3])])
+def test_a_label_with_no_grade_teaches_only_the_steps_that_it_settles(referable, taught):
+    network, terms = terms_of("absolute", ["", ""], referable)
+    sum(terms.values()).backward()
+    gradient = network.mil.classify.bias.grad
+    assert gradient.isfinite().all()
+    assert gradient.nonzero()[:, 0].tolist() == taught
 
 
 def test_the_second_view_of_a_map_is_the_map_of_the_second_view():

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -38,10 +39,14 @@ def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_c
     assert first.weights != third.weights
 
 
-def test_every_image_comes_once_an_epoch(small_crops):
-    rows = small_crops.rows.assign(grade=range(50))
-    batches = GradedBatches(replace(small_crops, rows=rows), small_training(batch_size=4))
-    seen = torch.cat([batches[step][1] for step in range(25)]).tolist()
+def test_every_image_comes_once_an_epoch_with_its_own_labels(small_crops, monkeypatch):
+    batches = GradedBatches(small_crops, small_training(batch_size=4))
+    monkeypatch.setattr(batches, "augmented", lambda position, _: np.full((1, 1, 4), position))
+    crops, steps, referable = (torch.cat(parts) for parts in zip(*(batches[step] for step in range(25)), strict=True))
+    seen = crops[:, 0, 0, 0].tolist()
+    grades = small_crops.rows["grade"].iloc[seen]
+    assert steps.sum(1).tolist() == grades.tolist()
+    assert referable.tolist() == (grades >= 2).tolist()
     assert sorted(seen[:50]) == sorted(seen[50:]) == list(range(50))
     assert seen[:50] != seen[50:]
 
