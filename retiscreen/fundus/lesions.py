@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+LESION_KINDS = ("microaneurysms", "haemorrhages", "hard_exudates", "soft_exudates")
+"""In the order of a model's maps. A lesion folder uses the same names."""
 _REFERENCE_SIZE = 512
 _TYPICAL_DETAIL = 0.022
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from retiscreen.models.backbones.factory import build_backbone
 from retiscreen.models.cam import Embedding, Neck, correlation, refine, scaled_by_image
-from retiscreen.models.grids import resized, tiles_of
+from retiscreen.models.grids import resized, stitched, tiles_of
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE, AttentionMil
 from retiscreen.models.normalise import imagenet, retina_of
 from retiscreen.models.settings import ModelSettings
@@ -26,6 +26,8 @@ class Output:
     """(B, 1, H, W)"""
     scaled: Tensor
     """The map from 0 to 1, as the equivariant losses see it."""
+    features: list[Tensor]
+    """The backbone's maps, from fine to coarse."""
     refined: Tensor | None = None
     """That map after pixel correlation."""
     affinity: Tensor | None = None
@@ -49,9 +51,10 @@ class Plain(Network):
         self.classify = nn.Conv2d(self.backbone.channels[-1], GRADE_STEPS, 1)
 
     def forward(self, crops: Tensor) -> Output:
-        maps = self.classify(self.backbone(imagenet(crops))[-1]).float()
+        features = self.backbone(imagenet(crops))
+        maps = self.classify(features[-1]).float()
         cam = maps[:, REFERABLE, None]
-        return Output(maps.mean((2, 3)), cam, retina_of(crops), cam.sigmoid())
+        return Output(maps.mean((2, 3)), cam, retina_of(crops), cam.sigmoid(), features)
 
 
 class PatchMil(Network):
@@ -64,10 +67,12 @@ class PatchMil(Network):
     def forward(self, crops: Tensor) -> Output:
         n = PATCHES_ACROSS
         patches = tiles_of(imagenet(crops), n, n)
-        instances = self.backbone(patches)[-1].mean((2, 3))
+        by_patch = self.backbone(patches)
+        instances = by_patch[-1].mean((2, 3))
         cam = self.mil(instances[:, None])[:, REFERABLE].reshape(-1, 1, n, n).float()
         logits = self.mil(instances.unflatten(0, (-1, n * n))).float()
-        return Output(logits, cam, retina_of(crops), cam.sigmoid())
+        features = [stitched(values, n, n) for values in by_patch]
+        return Output(logits, cam, retina_of(crops), cam.sigmoid(), features)
 
 
 class SeamMil(Network):
@@ -101,7 +106,7 @@ class SeamMil(Network):
         revised = refine(original, affinity.detach()).to(original.dtype)
         instances = torch.cat([original, revised], 1).flatten(2).mT
         prior = (cam + _CELL_PRIOR - 30 * (cells < 0.5)).flatten(2).mT if absolute else 0
-        return Output(self.mil(instances, prior).float(), cam, retina, scaled, refined, affinity)
+        return Output(self.mil(instances, prior).float(), cam, retina, scaled, features, refined, affinity)
 
 
 def build(settings: ModelSettings, weights: str = "scratch") -> Network:

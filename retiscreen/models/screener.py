@@ -24,6 +24,12 @@ class View(NamedTuple):
     """(B, 1, h, w)"""
     refined: Tensor
     """The same as `cam` for an arm with no pixel correlation."""
+    grade_logits: Tensor
+    """(B, 4): grade 1, 2, 3 and 4 or more. `logit` is the second of them."""
+    kinds: Tensor | None
+    """(B, 4, H, W), in the order of `LESION_KINDS`, adding up to `evidence`. None if the model names no kinds."""
+    pooled: Tensor
+    """(B, C): the backbone's last three maps, each averaged over the retina."""
 
 
 class Screener(nn.Module):
@@ -35,17 +41,38 @@ class Screener(nn.Module):
 
     def forward(self, crops: Tensor) -> View:
         """The mean of two looks, upright and upside down, which also cancels the lean of a strided grid."""
-        output = self.network(both := torch.cat([crops, crops.flip(2, 3)]))
+        looks = torch.cat([crops, crops.flip(2, 3)])
+        output = self.network(looks)
         cam = output.cam.sigmoid() * resized(output.retina, output.cam.shape[-2:])
-        refined = cam if output.affinity is None else refine(cam, output.affinity)
-        cam, refined = _merged(cam), _merged(refined)
-        evidence = (
-            gated(_merged(self.outliner(both).sigmoid()), cam) if self.outliner else resized(refined, crops.shape[-2:])
+        refined = _merged(cam if output.affinity is None else refine(cam, output.affinity))
+        cam = _merged(cam)
+        if self.outliner is None:
+            evidence = resized(refined, crops.shape[-2:])
+        else:
+            evidence = gated(_merged(self.outliner(looks).sigmoid()), cam)
+        grade_logits = _mean_of_looks(output.logits)
+        pooled = torch.cat([_mean_over(output.retina, values) for values in output.features[-3:]], 1)
+        return View(
+            logit=grade_logits[:, REFERABLE],
+            evidence=evidence * output.retina.chunk(2)[0],
+            cam=cam,
+            refined=refined,
+            grade_logits=grade_logits,
+            kinds=None,
+            pooled=_mean_of_looks(pooled),
         )
-        upright, turned = output.logits[:, REFERABLE].chunk(2)
-        return View((upright + turned) / 2, evidence * output.retina.chunk(2)[0], cam, refined)
+
+
+def _mean_of_looks(values: Tensor) -> Tensor:
+    upright, turned = values.chunk(2)
+    return (upright + turned) / 2
 
 
 def _merged(maps: Tensor) -> Tensor:
     upright, turned = maps.chunk(2)
     return (upright + turned.flip(2, 3)) / 2
+
+
+def _mean_over(retina: Tensor, maps: Tensor) -> Tensor:
+    cells = resized(retina, maps.shape[-2:])
+    return (maps.float() * cells).sum((2, 3)) / (cells.sum((2, 3)) + 1e-4)

@@ -22,6 +22,9 @@ def test_every_arm_on_every_backbone_scores_alone_and_marks_only_retina(arm, bac
         both, first = screener(crops), screener(crops[:1].flip(2, 3))
     assert_close(both.logit[:1], first.logit, atol=1e-4, rtol=1e-4)
     assert_close(both.evidence[:1], first.evidence.flip(2, 3), atol=1e-4, rtol=1e-4)
+    assert_close(both.pooled[:1], first.pooled, atol=1e-4, rtol=1e-4)
+    assert both.pooled.shape == (2, sum(screener.network.backbone.channels[-3:]))
+    assert torch.equal(both.grade_logits[:, 1], both.logit)
     assert 0 < both.evidence.max() <= 1
     assert not both.evidence[crops[:, 3:] == 0].any()
 
