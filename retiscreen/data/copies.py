@@ -1,26 +1,94 @@
-"""Finding photographs that are copies of each other."""
+"""Finding photographs that are copies of each other, and keeping each once."""
 
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
 from retiscreen.errors import some_of
+from retiscreen.fundus.crop import Crop
+from retiscreen.fundus.likeness import HASH_BITS, MAX_HASH_DISTANCE, is_same_photograph
 from retiscreen.io.splits import SPLITS
 from retiscreen.progress import log
 
+_SORTS = 96
+_NEIGHBOURS = 4
 
-def exclude_copies(crops: pd.DataFrame) -> pd.DataFrame:
-    """Keep one of each set of identical crops, in the most held-out split, or none if its grades there differ."""
+
+def exclude_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> pd.DataFrame:
+    """Keep one of each set of copies, in the most held-out split, or none if their grades differ."""
     usable = crops[crops["status"] == "ok"]
-    copies = usable[usable["crop_hash"].duplicated(keep=False)]
-    copies = copies.sort_values("split", key=lambda split: -split.map(SPLITS.index), kind="stable")
-    kept = copies.groupby("crop_hash")[["image", "split"]].transform("first")
-    reasons = ("identical to " + kept["image"] + " in " + kept["split"])[copies["image"] != kept["image"]]
-    peers = copies[copies["split"] == kept["split"]]
-    disputed = peers[peers.groupby("crop_hash")["grade"].transform("nunique") > 1]
+    held_out_first = usable.sort_values("split", key=lambda split: -split.map(SPLITS.index), kind="stable")
+    reasons: dict[Any, str] = {}
+    disputed: list[str] = []
+    for copies in find_copies(held_out_first, crop_of):
+        kept, *others = copies
+        other = next((row for row in others if _contradict(row, kept)), None)
+        if other is None:
+            reasons |= {row.Index: f"a copy of {kept.image} in {kept.split}" for row in others}
+        else:
+            reason = f"copies with different grades: {_describe(kept)}, and {_describe(other)}"
+            reasons |= {row.Index: reason for row in copies}
+            disputed.append(f"{kept.image} and {other.image}")
     crops = crops.copy()
-    crops.loc[reasons.index, "reason"] = reasons
-    crops.loc[disputed.index, "reason"] = "identical to an image with another grade"
-    excluded = reasons.index.union(disputed.index)
-    crops.loc[excluded, "status"] = "excluded"
-    if len(excluded):
-        log.warning("Copies of other images, left out: %s", some_of(crops.loc[excluded, "image"]))
+    crops.loc[list(reasons), "status"] = "excluded"
+    crops.loc[list(reasons), "reason"] = list(reasons.values())
+    if reasons:
+        log.warning("Copies of other images, left out: %s", some_of(crops.loc[list(reasons), "image"]))
+    if disputed:
+        log.warning("Copies with different grades, of which none is kept: %s", some_of(disputed))
     return crops
+
+
+def find_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> list[list[Any]]:
+    """The sets of rows that show one photograph, each in the table's order.
+
+    One patient's images share a split and may be much alike, so among them only identical crops count.
+    """
+    from scipy.cluster.hierarchy import DisjointSet
+
+    rows: list[Any] = list(crops.itertuples())
+    sets = DisjointSet(range(len(rows)))
+    first_with: dict[str, int] = {}
+    for position, row in enumerate(rows):
+        sets.merge(first_with.setdefault(row.crop_hash, position), position)
+    for one, other in near_pairs(crops["perceptual_hash"]):
+        if rows[one].patient == rows[other].patient or sets.connected(one, other):
+            continue
+        if is_same_photograph(crop_of(rows[one]).pixels(), crop_of(rows[other]).pixels()):
+            sets.merge(one, other)
+    return [[rows[position] for position in sorted(found)] for found in sets.subsets() if len(found) > 1]
+
+
+def near_pairs(hashes: Iterable[str]) -> list[tuple[int, int]]:
+    """The positions of hashes within `MAX_HASH_DISTANCE` of each other, in N log N time (Charikar 2002).
+
+    The hashes are sorted by many random choices of their bits. A near pair is all but sure to be neighbours in one.
+    """
+    packed = np.frombuffer(bytes.fromhex("".join(hashes)), np.uint8).reshape(-1, HASH_BITS // 8)
+    words = packed.view(np.uint64)
+    bits = np.unpackbits(packed, axis=1)
+    rng = np.random.default_rng(0)
+    pairs: set[tuple[int, int]] = set()
+    for _ in range(_SORTS):
+        chosen = bits.take(rng.choice(HASH_BITS, 32, replace=False), axis=1)
+        order = np.argsort(np.packbits(chosen).view(">u4"), kind="stable")
+        in_order = words[order]
+        for step in range(1, _NEIGHBOURS + 1):
+            distances = np.bitwise_count(in_order[step:] ^ in_order[:-step]).sum(axis=1)
+            near = np.flatnonzero(distances <= MAX_HASH_DISTANCE)
+            lower, higher = np.sort([order[near], order[near + step]], axis=0).tolist()
+            pairs.update(zip(lower, higher, strict=True))
+    return sorted(pairs)
+
+
+def _contradict(one: Any, other: Any) -> bool:
+    both_graded = pd.notna(one.grade) and pd.notna(other.grade)
+    return bool(one.grade != other.grade if both_graded else one.referable != other.referable)
+
+
+def _describe(row: Any) -> str:
+    decision = "referable" if row.referable else "not referable"
+    label = f"grade {row.grade}" if pd.notna(row.grade) else decision
+    return f"{row.image} in {row.split} is {label}"

@@ -1,6 +1,7 @@
 """Labelled crops: an index with a row for every input, and the shards that it points into."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,10 @@ from retiscreen.io.tables import write_table
 
 @dataclass(frozen=True)
 class CropSet:
-    """A row's `status` is `ok`, `ungradable` (cropped, but shows no retina), `unreadable` or `excluded`."""
+    """A row's `status` is `ok`, `ungradable` (cropped, but shows no retina), `unreadable` or `excluded`.
+
+    An excluded row has a crop too, if its `shard` is not empty.
+    """
 
     folder: Path
     rows: pd.DataFrame
@@ -24,14 +28,16 @@ class CropSet:
     @classmethod
     def make(cls, folder: Path, images: pd.DataFrame, files: Files, size: int, code_version: str) -> Self:
         rows = update_shards(folder, images, files, size, code_version)
-        rows.loc[~is_labelled(rows), ["status", "reason"]] = ["excluded", "the table gives no grade"]
-        rows = exclude_copies(rows)
+        unlabelled = ~is_labelled(rows)
+        rows.loc[unlabelled, ["status", "reason"]] = ["excluded", "the table gives no grade"]
+        rows.loc[unlabelled & ~rows["gradable"].fillna(True), "reason"] = "the table marks it as ungradable"
+        rows = exclude_copies(rows, partial(read_crop, folder))
         write_table(rows, folder / "index.csv")
         return cls(folder, rows)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        """An index of version 0.2.0 has no `source_hash`, which is then empty."""
+        """An index of version 0.2.0 has no `source_hash` or `perceptual_hash`, which are then empty."""
         rows = read_images(folder / "index.csv")
         absent = [column for column in CROP_COLUMNS if column not in rows]
         return cls(folder, rows.assign(**dict.fromkeys(absent, "")))

@@ -23,7 +23,8 @@ from retiscreen.parallel import batched
 from retiscreen.progress import log
 
 CROPS_PER_SHARD = 2048
-CROP_COLUMNS = ["status", "reason", "shard", "offset", "length", "crop_hash", "source_hash", *Geometry.columns()]
+_HASHES = ["crop_hash", "source_hash", "perceptual_hash"]
+CROP_COLUMNS = ["status", "reason", "shard", "offset", "length", *_HASHES, *Geometry.columns()]
 _COLUMNS = ["key", *CROP_COLUMNS]
 
 
@@ -33,7 +34,7 @@ def read_crop(folder: Path, row: Any) -> Crop:
     if short_hash(jpeg) != row.crop_hash:
         raise RetiscreenError(f"shard {row.shard} in {folder} is damaged: delete it and run again")
     refusal = row.reason if row.status == "ungradable" else ""
-    return Crop(jpeg, Geometry.from_row(row), refusal, row.source_hash)
+    return Crop(jpeg, Geometry.from_row(row), refusal, row.source_hash, row.perceptual_hash)
 
 
 def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, code_version: str) -> pd.DataFrame:
@@ -48,33 +49,44 @@ def update_shards(folder: Path, images: pd.DataFrame, files: Files, size: int, c
     wanted = dict(zip(keys, images["location"], strict=True))
 
     tables: list[pd.DataFrame] = []
-    for path in sorted(folder.glob(f"{prefix}-*.csv")):
-        table = read_table(path)
-        shard = path.with_suffix(".bin")
-        if list(table) != _COLUMNS or not shard.exists() or shard.stat().st_size != table["length"].astype(int).sum():
-            continue
+    for table in _whole_shards(folder, prefix):
         live = table[[key in wanted for key in table["key"]]]
         for key in live["key"]:
             del wanted[key]
         if len(live) == len(table):
             tables.append(table)
         elif len(live):
-            tables.append(
-                _write_shard(folder, prefix, ((row.key, read_crop(folder, row)) for row in live.itertuples()))
-            )
+            kept = ((row.key, read_crop(folder, row)) for row in live.itertuples())
+            tables.append(_write_shard(folder, prefix, kept))
 
     log.info("Cropping %s images; %s are cropped already", f"{len(wanted):,}", f"{sum(map(len, tables)):,}")
     # No shard records a failure, so it is tried again next time: the fault may have been the disk's.
     failures: list[dict[str, str]] = []
-    crops = _readable(zip(wanted, crop_each(wanted.values(), files, size), strict=True), failures)
-    tables += [_write_shard(folder, prefix, batch) for batch in batched(crops, CROPS_PER_SHARD)]
+    results = zip(wanted, crop_each(wanted.values(), files, size), strict=True)
+    for batch in batched(_readable(results, failures), CROPS_PER_SHARD):
+        tables.append(_write_shard(folder, prefix, batch))
 
-    in_use = {table["shard"].iloc[0] for table in tables}
-    for path in [*folder.glob("*-*.csv"), *folder.glob("*-*.bin"), *folder.glob(".*.partial")]:
-        if path.stem not in in_use:
-            path.unlink()
+    _delete_shards(folder, but={table["shard"].iloc[0] for table in tables})
     places = pd.concat([*tables, pd.DataFrame(failures, columns=_COLUMNS)]).fillna("")
     return images.assign(key=keys).merge(places, on="key", how="left", validate="many_to_one").drop(columns="key")
+
+
+def _whole_shards(folder: Path, prefix: str) -> Iterator[pd.DataFrame]:
+    """The tables of the shards that have every column and every byte."""
+    for path in sorted(folder.glob(f"{prefix}-*.csv")):
+        table = read_table(path)
+        shard = path.with_suffix(".bin")
+        if list(table) == _COLUMNS and shard.exists() and shard.stat().st_size == table["length"].astype(int).sum():
+            yield table
+
+
+def _delete_shards(folder: Path, but: set[str]) -> None:
+    """Only files with a shard's name, so that nothing else in the folder is touched."""
+    name = f"{'[0-9a-f]' * 8}-{'[0-9a-f]' * 20}"
+    for pattern in (f"{name}.csv", f"{name}.bin", f".{name}.*.partial"):
+        for path in list(folder.glob(pattern)):
+            if path.stem not in but:
+                path.unlink()
 
 
 def _readable(
@@ -88,11 +100,11 @@ def _readable(
 
 
 def _write_shard(folder: Path, prefix: str, crops: Iterable[tuple[str, Crop]]) -> pd.DataFrame:
-    rows, jpegs, offset = [], [], 0
+    rows = []
+    jpegs = []
+    offset = 0
     for key, crop in crops:
-        place = {"offset": offset, "length": len(crop.jpeg), "crop_hash": short_hash(crop.jpeg)}
-        place["source_hash"] = crop.source_hash
-        rows.append({"key": key, "status": crop.status, "reason": crop.refusal, **place, **asdict(crop.geometry)})
+        rows.append({"key": key, "offset": offset, **_columns_of(crop)})
         jpegs.append(crop.jpeg)
         offset += len(crop.jpeg)
     content = " ".join(f"{str(row['key']).rpartition(':')[0]} {row['crop_hash']}" for row in rows)
@@ -102,3 +114,15 @@ def _write_shard(folder: Path, prefix: str, crops: Iterable[tuple[str, Crop]]) -
     table = pd.DataFrame(rows).assign(shard=name)[_COLUMNS].astype(str)
     write_table(table, folder / f"{name}.csv")
     return table
+
+
+def _columns_of(crop: Crop) -> dict[str, object]:
+    return {
+        "status": crop.status,
+        "reason": crop.refusal,
+        "length": len(crop.jpeg),
+        "crop_hash": short_hash(crop.jpeg),
+        "source_hash": crop.source_hash,
+        "perceptual_hash": crop.perceptual_hash,
+        **asdict(crop.geometry),
+    }

@@ -8,6 +8,7 @@ import numpy as np
 from retiscreen.fundus.decode import Photograph, decode
 from retiscreen.fundus.field_of_view import FieldOfView, find_field_of_view
 from retiscreen.fundus.geometry import Geometry, field_mask
+from retiscreen.fundus.likeness import perceptual_hash
 from retiscreen.fundus.quality import refusal
 from retiscreen.io.hashes import short_hash
 
@@ -25,6 +26,8 @@ class Crop:
     """Why it cannot be graded, if it cannot."""
     source_hash: str = ""
     """The `short_hash` of the photograph's file."""
+    perceptual_hash: str = ""
+    """Nearly the same for a copy that was resized or compressed again."""
 
     @property
     def status(self) -> str:
@@ -50,22 +53,28 @@ def crop_file(data: bytes, size: int) -> tuple[Crop, Photograph]:
     window, geometry = _cut(photograph, field)
     pixels = _resized(window, size)
     reason = refusal(pixels, geometry, field.has_rim)
+    likeness = perceptual_hash(pixels, geometry)
     # Names and dates are burnt into the corners by some cameras.
-    pixels = cv2.cvtColor(cv2.bitwise_and(pixels, pixels, mask=field_mask(size)), cv2.COLOR_RGB2BGR)
-    jpeg = cv2.imencode(".jpg", pixels, _JPEG)[1].tobytes()
-    return Crop(jpeg, geometry, reason, short_hash(data)), photograph
+    disc = cv2.bitwise_and(pixels, pixels, mask=field_mask(size))
+    _, jpeg = cv2.imencode(".jpg", cv2.cvtColor(disc, cv2.COLOR_RGB2BGR), _JPEG)
+    return Crop(jpeg.tobytes(), geometry, reason, short_hash(data), likeness), photograph
 
 
 def _cut(photograph: Photograph, field: FieldOfView) -> tuple[np.ndarray, Geometry]:
     """The box of whole pixels around the field, padded with black where the frame cuts it."""
-    wide, high = max(1, round(2 * field.radius_x)), max(1, round(2 * field.radius_y))
-    x0, y0 = round(field.x - wide / 2), round(field.y - high / 2)
+    width = max(1, round(2 * field.radius_x))
+    height = max(1, round(2 * field.radius_y))
+    left = round(field.x - width / 2)
+    top = round(field.y - height / 2)
     rows, columns = photograph.pixels.shape[:2]
-    seen = photograph.pixels[max(y0, 0) : y0 + high, max(x0, 0) : x0 + wide]
-    pads = (max(-y0, 0), max(y0 + high - rows, 0), max(-x0, 0), max(x0 + wide - columns, 0))
+    seen = photograph.pixels[max(top, 0) : top + height, max(left, 0) : left + width]
+    pads = (max(-top, 0), max(top + height - rows, 0), max(-left, 0), max(left + width - columns, 0))
     window = cv2.copyMakeBorder(seen, *pads, cv2.BORDER_CONSTANT, value=(0, 0, 0))
-    pairs = [(x0 + wide / 2, y0 + high / 2), (wide / 2, high / 2), (field.left, field.top), (field.right, field.bottom)]
-    in_source = np.multiply(pairs, (photograph.width / columns, photograph.height / rows))
+
+    centre = (left + width / 2, top + height / 2)
+    radii = (width / 2, height / 2)
+    scale = (photograph.width / columns, photograph.height / rows)
+    in_source = np.multiply([centre, radii, (field.left, field.top), (field.right, field.bottom)], scale)
     return window, Geometry(photograph.width, photograph.height, *in_source.round(2).ravel().tolist())
 
 

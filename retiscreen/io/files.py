@@ -1,5 +1,6 @@
 """Finding and reading input files by location: a path, or `ROOT::NAME` for a member of the archives under a root."""
 
+import errno
 import os
 import threading
 import zlib
@@ -12,8 +13,12 @@ from retiscreen.io import archives
 from retiscreen.io.blobs import Blob, LocalFile
 
 INSIDE = "::"
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".dcm", ".dicom")
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".dcm", ".dicom", ".bmp", ".ppm", ".pgm", ".pnm"),
+    *(".webp", ".jp2", ".j2k", ".jpf", ".jpx", ".gif", ".avif", ".qoi", ".pcx", ".sgi", ".ras", ".tga"),
+)
 MAX_FILE_BYTES = 2**30
+_FAULTS_OF_ONE_FILE = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
 
 class Entry(NamedTuple):
@@ -43,7 +48,8 @@ class Files:
             raise RetiscreenError(f"{root} does not exist")
         seen = set()
         for folder, folders, names in os.walk(top, followlinks=True, onerror=_refuse):
-            if (real := os.path.realpath(folder)) in seen:
+            real = os.path.realpath(folder)
+            if real in seen:
                 folders.clear()
                 continue
             seen.add(real)
@@ -56,8 +62,11 @@ class Files:
         return LocalFile(self.local(location))
 
     def stamp(self, location: str) -> str:
-        """Cheap to get, and different after any write."""
-        status = os.stat(self.local(location))
+        """Cheap to get, and different after any write. Empty for a file that `read` will call unreadable."""
+        try:
+            status = os.stat(self.local(location))
+        except OSError:
+            return ""
         return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
     def digest(self, location: str) -> str:
@@ -85,12 +94,15 @@ class Files:
                 root, _, name = location.rpartition(INSIDE)
                 return self.members(root)[name].read()
             blob = self.blob(location)
-            if (size := blob.size) > MAX_FILE_BYTES:
+            size = blob.size
+            if size > MAX_FILE_BYTES:
                 raise Unreadable(f"over the limit of {MAX_FILE_BYTES // 2**30} GiB a file")
-            return blob.read(0, size)
+            return blob.read(0, size) if size else b""  # opening a named pipe would wait for ever
         except FileNotFoundError:
             raise Unreadable("the file is missing") from None
-        except (PermissionError, IsADirectoryError) as error:
+        except OSError as error:
+            if error.errno not in _FAULTS_OF_ONE_FILE:
+                raise
             raise Unreadable(f"cannot be opened ({error.strerror})") from None
         except archives.DAMAGE as error:
             raise Unreadable(f"damaged in its archive ({error})") from None

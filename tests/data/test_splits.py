@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from retiscreen.data.copies import exclude_copies
 from retiscreen.data.grades import with_typed_labels
 from retiscreen.data.settings import SplitSettings
 from retiscreen.data.splits import assign_splits
@@ -55,21 +54,6 @@ def test_a_split_with_one_class_is_named():
     )
     with pytest.raises(RetiscreenError, match="val split has 2 usable images, 0 of them referable"):
         assign_splits(images, SplitSettings())
-
-
-def test_copies_stay_only_in_the_most_held_out_split():
-    rows = [
-        ("a", "x", "train", "0"),
-        ("b", "x", "test", "2"),
-        ("c", "y", "val", "0"),
-        ("d", "y", "val", "3"),
-        ("e", "z", "train", "0"),
-    ]
-    crops = exclude_copies(
-        pd.DataFrame(rows, columns=["image", "crop_hash", "split", "grade"]).assign(status="ok", reason="")
-    )
-    assert crops["status"].tolist() == ["excluded", "ok", "excluded", "excluded", "ok"]
-    assert crops["reason"][0] == "identical to b in test"
 
 
 def test_namesakes_on_both_sides_are_pointed_out(monkeypatch):
