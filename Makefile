@@ -4,7 +4,7 @@ UV := .tools/bin/uv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 DATA = $(or $(RETISCREEN_TEST_DATA),$(error set RETISCREEN_TEST_DATA: see docs/development.md))
 
-.PHONY: install demo test drills lint peers bench gpu
+.PHONY: install demo quick test drills lint peers bench gpu
 
 install: $(UV)
 	$(UV) sync --frozen --all-extras --compile-bytecode --quiet --python .tools/bin/python
@@ -15,6 +15,10 @@ $(UV):
 
 demo: install
 	.venv/bin/retiscreen demo
+
+# The tests that need no server and no trained demo.
+quick: install
+	.venv/bin/pytest -m "not slow and not drill"
 
 test: install
 	.venv/bin/pytest

@@ -46,6 +46,7 @@ calibrate:
 evaluate:
   lesions:                      # A lesion folder to score the masks on. It is never trained on.
   resamples: 2000               # Bootstrap resamples of the patients.
+  subgroups: [grade, eye, table] # Columns whose groups of 10 patients or more go into metrics.json, and so to git.
 promote:
   store:                        # An s3://bucket/prefix or a folder for versions. By default `models` under export_masks.url, or else store/.
   min_auroc: 0.75               # On validation. While it is over 0.5, the 95% interval must also leave out chance.

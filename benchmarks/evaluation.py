@@ -8,6 +8,7 @@ import typer
 
 from retiscreen.data.grades import with_typed_labels
 from retiscreen.evaluation.calibration import fit_decisions
+from retiscreen.evaluation.scores import GRADE_LOGITS
 from retiscreen.evaluation.settings import CalibrateSettings
 from retiscreen.evaluation.summary import summarise, with_decisions
 
@@ -19,7 +20,7 @@ def main(images: int = 42_670, resamples: int = 2000) -> None:
     scores = with_typed_labels(pd.DataFrame(columns)).assign(
         eye=np.where(number % 2, "left", "right"), status="ok", table="generated"
     )
-    scores = scores.assign(marked=0.0, marked_level=0)
+    scores = scores.assign(marked=0.0, marked_level=0, **dict.fromkeys(GRADE_LOGITS, scores["logit"]))
     decisions = fit_decisions(scores, CalibrateSettings())
     start = time.perf_counter()
     summarise(with_decisions(scores, decisions), decisions, resamples)

@@ -10,8 +10,9 @@ import botocore.handlers
 import pandas as pd
 import typer
 
-from components.storage.destination import Destination
+from components.storage.destination import destination_at
 from components.storage.publish import export_set
+from components.storage.published import published_by
 from retiscreen.io.predictions import TABLE
 from tests.support import free_port, s3_server
 
@@ -35,7 +36,7 @@ def main(counts: tuple[int, int] = (40, 400)) -> None:
             for path in folder.iterdir():
                 client.upload_file(str(path), "benchmark", f"loop{count}/{path.name}")
             middle = time.perf_counter()
-            export_set(Destination.at("s3://benchmark/ours"), str(count), folder)
+            export_set(published_by("export_masks", destination_at("s3://benchmark/ours")), str(count), folder)
             loop, own = middle - start, time.perf_counter() - middle
             print(f"{3 * count} files: loop {loop:.1f} s, ours {own:.2f} s, {loop / own:.1f}x", flush=True)
 

@@ -83,7 +83,7 @@ def main(model: Path, lesions: str, plain: Path | None = None) -> None:
             evidence = cv2.convertScaleAbs(cv2.resize(values, pixels.shape[:2]), alpha=255) & pixels[..., 3]
             tallies[name].add(case, evidence, referred=True)
     figures = {name: tally.figures(2000) for name, tally in tallies.items()}
-    for name in sorted(figures, key=lambda name: -figures[name]["aupr"]):
+    for name in sorted(figures, key=lambda name: -(figures[name].aupr or 0)):
         print(f"{name}: {with_interval(figures[name], 'aupr')}")
 
 

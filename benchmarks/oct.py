@@ -15,7 +15,6 @@ from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.report_page import write_evaluation
 from retiscreen.oct.settings import Arm, TrainSettings
 from retiscreen.oct.training import train_arm
-from retiscreen.reporting.phrases import arm_rows
 from retiscreen_cli.say import table
 
 _DESIGNED_ON = 5  # the first volumes, whose masks guided the design
@@ -36,9 +35,9 @@ def main(data: Path, out: Path, folds: int = 5, steps: int = 600) -> None:
             for tally in (everything, untouched) if at >= _DESIGNED_ON else (everything,):
                 tally.add(cases[at], files, arms)
     print("All volumes")
-    table(arm_rows(write_evaluation(everything, arms["region_mil"].description, 2000, out)))
+    table(write_evaluation(everything, arms["region_mil"].description, 2000, out).headlines())
     print("Those whose masks did not guide the design")
-    table(arm_rows(untouched.figures(2000)))
+    table(untouched.figures(2000).headlines())
 
 
 if __name__ == "__main__":

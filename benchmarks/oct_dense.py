@@ -7,7 +7,7 @@ import torch.nn.functional as F
 import typer
 from torch import Tensor
 
-from retiscreen.engine.device import keep_freed_memory
+from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.oct.network import MultiScaleCnn
 
 

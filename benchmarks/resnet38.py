@@ -6,24 +6,22 @@ from tempfile import TemporaryDirectory
 
 import torch
 import typer
-from ruamel.yaml import YAML
 from torch.utils.data import TensorDataset
 
-from components.workspace.params import checked, from_profile
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
 from retiscreen.data.sources import read_source
 from retiscreen.io.files import Files
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.screener import Screener
-from retiscreen.settings import Settings
+from retiscreen.profiles import training_of
 from retiscreen.training.batches import labels_of, stacked
 from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
 
 
 def main(labels: str, steps: int = 40, size: int = 64) -> None:
-    settings = checked(YAML().load(from_profile("paper", {})), Settings).train
+    settings = training_of("paper")
     rows = read_source(Files(), labels)
     rows = rows.groupby(is_referable(rows)).head(3).assign(digest=lambda chosen: chosen["image"])
     with TemporaryDirectory() as scratch:

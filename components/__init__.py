@@ -1,0 +1,1 @@
+"""The stages of the pipeline for photographs, one a file."""

@@ -2,14 +2,13 @@
 
 from components.workspace.folder import Workspace
 from components.workspace.results import Crops, Model, Training
-from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.finish import finish_bundle
 from retiscreen.evaluation.settings import CalibrateSettings
 
 
-@Component
 def calibrate(workspace: Workspace, settings: CalibrateSettings, crops: Crops, training: Training) -> Model:
     model = Model(workspace.results)
-    finish_bundle(training.network, CropSet.open(crops.folder), settings, model.folder)
+    scores = finish_bundle(training.network, CropSet.open(crops.folder), settings, model.folder)
+    scores.save(model.validation_scores)
     return model

@@ -5,19 +5,19 @@ from pathlib import Path
 from components.storage import Storage
 from components.workspace.folder import Workspace
 from components.workspace.results import Images
-from components.workspace.stage import Component
 from retiscreen.data.inventory import take_inventory
 from retiscreen.data.settings import DownloadSettings
 from retiscreen.io.memo import Memo
 from retiscreen.io.tables import write_table
 
 
-@Component
 def download(workspace: Workspace, settings: DownloadSettings) -> Images:
-    images, storage = Images(workspace.results), Storage(workspace.root)
+    images = Images(workspace.results)
+    storage = Storage(workspace.root)
     if settings.from_kaggle and settings.eyepacs:
         from components.storage.kaggle import fetch_competition
 
         fetch_competition(Path(storage.local(settings.eyepacs)), with_test_set=settings.eyepacs_split == "official")
-    write_table(take_inventory(storage, settings, Memo(workspace.scratch / "sources.json")), images.table)
+    memo = Memo(workspace.scratch / "sources.json")
+    write_table(take_inventory(storage, settings, memo), images.table)
     return images

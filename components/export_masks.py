@@ -1,40 +1,35 @@
 """Write one split's predictions and masks to masks/, and publish them if the model is the champion."""
 
-from components.promote import promote
 from components.storage import Storage
-from components.storage.destination import Destination
 from components.storage.publish import export_set
-from components.storage.registry import ModelRegistry
+from components.storage.published import published_by
 from components.workspace.code_version import module_version
 from components.workspace.folder import Workspace
-from components.workspace.results import Masks, Model, Promotion, Splits
-from components.workspace.stage import Component
+from components.workspace.results import Masks, Model, Splits
+from retiscreen.io.destination import Folder
 from retiscreen.io.inputs import Input
-from retiscreen.io.predictions import remove_others
 from retiscreen.io.tables import read_table
-from retiscreen.prediction.output import write_predictions
+from retiscreen.prediction.job import PhotographJob
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.settings import ExportSettings
 
+_JOB = "export_masks"
 
-@Component
-def export_masks(
-    workspace: Workspace, settings: ExportSettings, splits: Splits, model: Model, promotion: Promotion
-) -> Masks:
-    if not promotion.record.exists():
-        promote.run_alone(workspace)  # DVC read its stages before `fingerprint` added this one to an older dvc.yaml
-    masks, predictor = Masks(workspace.results), Predictor.load(model.folder)
+
+def export_masks(workspace: Workspace, settings: ExportSettings, splits: Splits, model: Model) -> Masks:
+    masks = Masks(workspace.results)
     rows = read_table(splits.table).query("split == @settings.split")
-    inputs = list(map(Input, rows["image"], rows["location"]))
-    code_version = module_version("retiscreen.prediction.output")
-    table = write_predictions(
-        predictor, inputs, rows["digest"].tolist(), Storage(workspace.root), masks.folder, code_version
-    )
-    remove_others(table, masks.folder)
-    version, is_champion = predictor.bundle.version, ModelRegistry.of(workspace).is_champion
+    inputs = {Input(row.image, row.location): row.digest for row in rows.itertuples()}
+    code_version = module_version(PhotographJob.__module__)
+    job = PhotographJob(Predictor.load(model.folder), inputs, Storage(workspace.root), code_version)
+    table = job.run(Folder(masks.folder), _JOB, only_these=True)
+
     places = masks.folder.name
-    if settings.url and is_champion(version):
-        shown = export_set(Destination.at(settings.url, workspace.root), version, masks.folder, is_champion)
-        places += f" and {settings.url}" if shown else ""
-    masks.receipt.write_text(f"{len(table)} images of the {settings.split} split, in {places}\n")
+    is_champion = workspace.registry().is_champion
+    if settings.url and is_champion(job.model_version):
+        published = published_by(_JOB, workspace.place(settings.url))
+        if export_set(published, job.model_version, masks.folder, is_champion):
+            places += f" and {settings.url}"
+    receipt = f"{len(table)} images of the {settings.split} split, in {places}\n"
+    Folder(masks.root).put(Masks.receipt.path, receipt.encode())
     return masks

@@ -4,7 +4,6 @@ from components.storage import Storage
 from components.workspace.code_version import module_version
 from components.workspace.folder import Workspace
 from components.workspace.results import Crops, Splits
-from components.workspace.stage import Component
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import read_images
 from retiscreen.data.set_aside import check_set_aside, write_set_aside
@@ -12,9 +11,9 @@ from retiscreen.data.settings import PreprocessSettings
 from retiscreen.data.splits import check_classes
 
 
-@Component
 def preprocess(workspace: Workspace, settings: PreprocessSettings, splits: Splits) -> Crops:
-    crops, code_version = Crops(workspace.results), module_version("retiscreen.data.shards")
+    crops = Crops(workspace.results)
+    code_version = module_version("retiscreen.data.shards")
     made = CropSet.make(crops.folder, read_images(splits.table), Storage(workspace.root), settings.size, code_version)
     write_set_aside(made.rows, made.crop, crops.set_aside)
     check_set_aside(made.rows, settings.max_set_aside, crops.set_aside)

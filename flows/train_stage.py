@@ -2,21 +2,22 @@
 
 import time
 from contextlib import suppress
+from typing import cast
 from uuid import UUID
 
 import httpx
 from prefect import flow, get_client
+from prefect.client.schemas import FlowRun
 from prefect.deployments import run_deployment
 from prefect.states import Cancelling, State
 
-from components.train import train
 from components.workspace.folder import Workspace
-from components.workspace.results import Crops, Training
-from components.workspace.stage import Component
+from components.workspace.pipeline import Result
+from components.workspace.stage import run_stage
 from flows.runtime.logs import relayed_logs
+from flows.runtime.tasks import Runner
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
-from retiscreen.training.settings import TrainSettings
 
 _SECONDS_BETWEEN_LOOKS = 2
 
@@ -25,22 +26,22 @@ _SECONDS_BETWEEN_LOOKS = 2
 def train_stage(workspace: str, loan: str) -> None:
     """Train for the train-flow that lent its workspace. That flow records the stage."""
     here = Workspace.open(workspace)
-    with here.borrowed(loan), relayed_logs():
-        train.run_alone(here)
+    with here.locks.borrowed(loan), relayed_logs():
+        run_stage(here, "train")
 
 
-def trained_by(deployment: str) -> Component[[TrainSettings, Crops], Training]:
-    def send(workspace: Workspace, settings: TrainSettings, crops: Crops) -> Training:
-        child = run_deployment(
-            deployment, parameters={"workspace": str(workspace.root), "loan": workspace.lend()}, timeout=0
-        )
-        log.info("Training as flow run %s of %s", child.name, deployment)  # type: ignore[union-attr]
+def sent_to(deployment: str) -> Runner:
+    def send(workspace: Workspace, stage: str) -> Result:
+        parameters = {"workspace": str(workspace.root), "loan": workspace.locks.lend()}
+        child = cast(FlowRun, run_deployment(deployment, parameters=parameters, timeout=0))
+        log.info("Training as flow run %s of %s", child.name, deployment)
         # run_deployment neither raises for a failed run nor stops one that is no longer waited for.
-        if not (end := _wait_or_cancel(child.id)).is_completed():  # type: ignore[union-attr]
+        end = _wait_or_cancel(child.id)
+        if not end.is_completed():
             raise RetiscreenError(f"training on {deployment} ended as {end.name}: {end.message}")
-        return Training(workspace.results)
+        return workspace.pipeline.stage(stage).result(workspace.results)
 
-    return train.done_by(send)
+    return send
 
 
 def _wait_or_cancel(run: UUID) -> State[None]:

@@ -19,6 +19,18 @@ class Unreadable(RetiscreenError):
     """One file is missing, cut short, too large or not an image. A job goes on without it."""
 
 
+class NoInputs(RetiscreenError):
+    """A folder or prefix holds nothing to work on."""
+
+
+class Withheld(RetiscreenError):
+    """Its message can be sent anywhere. The `cause` may quote the user's tables, and is for their terminal alone."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 def some_of(names: Collection[object]) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""

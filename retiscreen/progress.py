@@ -42,4 +42,4 @@ def track(items: Iterable[T], total: int, what: str) -> Iterator[T]:
         if now - said > _SECONDS_BETWEEN_LINES:
             said = now
             left = timedelta(seconds=round((now - start) / done * (total - done)))
-            log.info("%s: %s of %s, %s left", what, f"{done:,}", f"{total:,}", left)
+            log.info(f"{what}: %s of %s, %s left", f"{done:,}", f"{total:,}", left)

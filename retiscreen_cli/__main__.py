@@ -4,6 +4,7 @@ import gc
 import logging
 import sys
 
+from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import logging_to
 from retiscreen_cli.main import app
@@ -12,6 +13,7 @@ from retiscreen_cli.main import app
 def main() -> None:
     # Importing torch makes many objects that live to the end, and walking them slows the start of every command.
     gc.set_threshold(100_000)
+    keep_freed_memory()
     try:
         with logging_to(logging.StreamHandler()):
             app(prog_name="retiscreen")

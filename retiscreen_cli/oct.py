@@ -5,10 +5,9 @@ from typing import Annotated
 
 import typer
 
-from retiscreen_cli.options import DemoOption, ExportOption, Inputs, ModelOption, SetOption, UrlOption, WorkspaceOption
+from retiscreen_cli.options import DemoOption, ExportOption, Inputs, ModelOption, OutOption, SetOption, WorkspaceOption
 
 app = typer.Typer(help="Find fluid in OCT volumes, learning from what their reports say.", no_args_is_help=True)
-OCT_FLOW = "flows.oct:oct_flow"
 TableOption = Annotated[str | None, typer.Option("--table", metavar="CSV", help="Each volume's spacing and fovea.")]
 SpacingOption = Annotated[
     tuple[float, float, float] | None,
@@ -24,7 +23,8 @@ def demo(folder: DemoOption = Path("retiscreen-oct-demo")) -> None:
     from retiscreen_cli import say
 
     print("The demo draws its own volumes. They are synthetic, and its figures say nothing about real eyes.")
-    run_here(OCT_FLOW, workspace := prepare_oct_demo(folder), alone=True)
+    workspace = prepare_oct_demo(folder)
+    run_here(workspace, alone=True)
     say.oct_results(workspace)
 
 
@@ -58,25 +58,23 @@ def run(folder: WorkspaceOption = Path(), assignments: SetOption = None) -> None
     """Run oct-flow in this process."""
     from components.workspace.folder import Workspace
     from components.workspace.params import parse_changes
+    from components.workspace.pipelines import OCT
     from flows.runtime.local import run_here
-    from retiscreen.oct.settings import OctSettings
     from retiscreen_cli import say
 
-    workspace = Workspace.open(folder, OctSettings)
+    workspace = Workspace.open(folder, OCT)
     workspace.change(parse_changes(assignments or ()))
-    run_here(OCT_FLOW, workspace)
+    run_here(workspace)
     say.oct_results(workspace)
 
 
 @app.command()
 def predict(
-    inputs: Inputs, model: ModelOption, out: UrlOption, table: TableOption = None, spacing: SpacingOption = None
+    inputs: Inputs, model: ModelOption, out: OutOption, table: TableOption = None, spacing: SpacingOption = None
 ) -> None:
     """Write each volume's fluid by finding and region, its mask and its overlay."""
     from components.jobs.oct_predict import predict_volumes
-    from retiscreen.oct.predictor import OctPredictor
     from retiscreen_cli import say
 
-    say.cautions((predictor := OctPredictor.load(model)).description.lineage)
-    rows = predict_volumes(predictor, inputs, table, list(spacing) if spacing else None, out)
-    say.statuses(rows, f"{out.rstrip('/')}/predictions.csv", "Volumes")
+    rows = predict_volumes(inputs, model, table, list(spacing) if spacing else None, out)
+    say.statuses(rows, out, "predictions.csv", "Volumes")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retiscreen_cli.options import UrlOption, WorkspaceOption
+from retiscreen_cli.options import OutOption, WorkspaceOption
 
 app = typer.Typer()
 
@@ -13,7 +13,7 @@ app = typer.Typer()
 @app.command()
 def train(folder: WorkspaceOption = Path()) -> None:
     """Run the train stage alone, on the crops that are there. This is what torchrun starts."""
-    from components.train import train_as_launched
+    from components.jobs.train import train_as_launched
     from components.workspace.folder import Workspace
 
     train_as_launched(Workspace.open(folder))
@@ -58,11 +58,12 @@ def rollback(
 @app.command()
 def score(
     source: Annotated[str, typer.Argument(help="A folder or s3:// prefix of photographs.")],
-    out: UrlOption,
+    out: OutOption,
     folder: WorkspaceOption = Path(),
 ) -> None:
     """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
     from components.jobs.score import score_new
     from components.workspace.folder import Workspace, place_from
 
-    print(score_new(Workspace.open(folder), place_from(folder, source), place_from(folder, out, must_exist=False)))
+    places = place_from(folder, source), place_from(folder, out, must_exist=False)
+    print(score_new(Workspace.open(folder), *places))

@@ -1,55 +1,59 @@
 """What the commands print when they end."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from components.workspace.folder import Workspace
-from components.workspace.results import Evaluation, Masks, Model, Promotion
-from retiscreen.io.bundle import Bundle, Lineage
-from retiscreen.oct.settings import OctSettings
-from retiscreen.prediction.description import Description
-from retiscreen.reporting.phrases import Figures, arm_rows, headline_rows, lesion_line, status_counts
+from retiscreen.reporting.phrases import status_counts
+
+if TYPE_CHECKING:
+    from components.workspace.folder import Workspace
+    from retiscreen.evaluation.figures import Metrics
 
 
-def results(workspace: Workspace) -> None:
-    evaluation, model = Evaluation(workspace.root), Model(workspace.root)
-    figures(evaluation.metrics(), Bundle.load(model.folder, Description).description)
-    print(verdict := Promotion(workspace.root).verdict())
-    _places(workspace, None if verdict.refused else workspace.settings().export_masks.url)
+def results(workspace: "Workspace") -> None:
+    from components.workspace.results import Evaluation, Masks, Model, Promotion
+    from components.workspace.standing import outcome
+    from retiscreen.io.bundle import Bundle
+    from retiscreen.prediction.description import Description
+
+    evaluation = Evaluation(workspace.root)
+    model = Model(workspace.root).folder
+    figures(evaluation.metrics())
+    print(*Bundle.load(model, Description).description.cautions(), outcome(workspace), sep="\n")
+    is_shown = workspace.registry().is_champion(Promotion(workspace.root).verdict().version)
+    url = workspace.setting("export_masks.url") if is_shown else None
+    _places(model, evaluation.report, Masks(workspace.root).folder, url)
 
 
-def oct_results(workspace: Workspace) -> None:
+def oct_results(workspace: "Workspace") -> None:
+    from components.workspace.results import Arms, Masks, OctEvaluation
+    from retiscreen.io.bundle import Bundle
     from retiscreen.oct.predictor import OctDescription
 
-    table(arm_rows(Evaluation(workspace.root).metrics()))
-    print("On the test volumes, with 95% intervals.")
-    cautions(Bundle.load(Model(workspace.root).folder, OctDescription).description.lineage)
-    _places(workspace, workspace.checked(OctSettings).oct_export.url)
+    evaluation = OctEvaluation(workspace.root)
+    model = Arms(workspace.root).model
+    table(evaluation.metrics().headlines())
+    cautions = Bundle.load(model, OctDescription).description.cautions()
+    print("On the test volumes, with 95% intervals.", *cautions, sep="\n")
+    _places(model, evaluation.report, Masks(workspace.root).folder, workspace.setting("oct_export.url"))
 
 
-def _places(workspace: Workspace, url: str | None) -> None:
-    print(f"Model:  {Model(workspace.root).folder}")
-    print(f"Report: {Evaluation(workspace.root).folder / 'report.html'}")
-    print(f"Masks:  {Masks(workspace.root).folder}" + (f" and {url}" if url else ""))
+def _places(model: Path, report: Path, masks: Path, url: str | None) -> None:
+    print(f"Model:  {model}")
+    print(f"Report: {report}")
+    print(f"Masks:  {masks} and {url}" if url else f"Masks:  {masks}")
 
 
-def figures(metrics: Figures, model: Description) -> None:
-    table(headline_rows(metrics))
+def figures(metrics: "Metrics") -> None:
+    table(metrics.headlines())
     print("Ranges are 95% intervals. Decisions are at the default operating point.")
-    if "lesions" in metrics:
-        print(lesion_line(metrics["lesions"]))
-    cautions(model.lineage)
-
-
-def cautions(lineage: Lineage) -> None:
-    if lineage.synthetic:
-        print("This model was trained on synthetic images: its results say nothing about real eyes.")
-    if lineage.collapse:
-        print(f"Do not rely on this model's maps: when training ended, {lineage.collapse}.")
+    if metrics.lesions:
+        print(metrics.lesions)
 
 
 def table(rows: list[dict[str, str]]) -> None:
@@ -59,5 +63,5 @@ def table(rows: list[dict[str, str]]) -> None:
     Console(markup=False, highlight=False, emoji=False, width=400).print(shown)
 
 
-def statuses(rows: pd.DataFrame, path: Path | str, what: str = "Images") -> None:
-    print(f"{what}: {status_counts(rows)}. See {path}")
+def statuses(rows: pd.DataFrame, out: str, name: str, what: str = "Images") -> None:
+    print(f"{what}: {status_counts(rows)}. See {out.rstrip('/')}/{name}")

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import sys
@@ -38,6 +39,14 @@ def pytest_configure(config):
     )
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """What needs a server, a trained demo or real data is not in the quick tier."""
+    for item in items:
+        if {"s3", "demo", "oct_demo", "released", "real_data"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "RETISCREEN_TEST_DATA" not in os.environ:
@@ -76,6 +85,42 @@ def small_set(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small")
     write_set(folder, patients=25, height=128)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tiny(small_set, tmp_path_factory):
+    """A workspace whose every stage has run, with a champion that has learned nothing. Tests only read it."""
+    from tests.serving import run_stages, tiny_workspace
+
+    return run_stages(tiny_workspace(tmp_path_factory.mktemp("tiny") / "ws", small_set)).root
+
+
+@pytest.fixture(scope="session")
+def tiny_oct(tmp_path_factory):
+    """An OCT workspace with a model that has learned nothing, beside its `set` of volumes. Tests only read it."""
+    from tests.serving import run_stages, tiny_oct_workspace
+
+    return run_stages(tiny_oct_workspace(tmp_path_factory.mktemp("tiny_oct")), "oct_prepare", "oct_train").root
+
+
+@pytest.fixture
+def own_tiny(tiny, tmp_path):
+    """A copy of it to change."""
+    from components.workspace.folder import Workspace
+
+    return Workspace.open(shutil.copytree(tiny, tmp_path / "ws", ignore=shutil.ignore_patterns("checkpoints")))
+
+
+@pytest.fixture
+def said():
+    """The lines that Retiscreen logs during the test."""
+    from retiscreen.progress import logging_to
+
+    lines = []
+    handler = logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    with logging_to(handler):
+        yield lines
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,13 @@ import time
 from contextlib import contextmanager
 
 import httpx
+import pandas as pd
 import pytest
 
 from components.workspace.folder import Workspace
-from tests.support import SMALL_BACKBONE, free_port, serving
+from components.workspace.stage import run_stage
+from retiscreen.oct.synthetic import write_set
+from tests.support import SMALL_BACKBONE, free_port, invoke, serving
 
 # A model this small is no better than chance, so the gate is opened.
 OPEN_GATE = {"min_auroc": 0, "min_sensitivity": 0, "min_specificity": 0, "tolerance": 1, "allow_collapsed": True}
@@ -29,6 +32,23 @@ QUICK_WORKER = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_RUNNER_POLL_FREQUE
 def tiny_workspace(folder, photographs, changes=None):
     shutil.copytree(photographs, folder / "photos")
     return Workspace.create(folder, "cpu", TINY | (changes or {}))
+
+
+def tiny_oct_workspace(folder):
+    write_set(folder / "set", 4)
+    table = pd.read_csv(folder / "set/volumes.csv").assign(split=["train"] * 3 + ["test"])
+    table.to_csv(folder / "set/volumes.csv", index=False)
+    places = {"volumes": "volumes", "masks": "masks", "reports": "reports.csv", "table": "volumes.csv"}
+    options = (part for key, name in places.items() for part in (f"--{key}", folder / "set" / name))
+    invoke("oct", "init", folder / "ws", *options, "--set", "oct_train.steps=2")
+    return Workspace.open(folder / "ws")
+
+
+def run_stages(workspace, *names):
+    """In this process, with no server and no DVC. By default, all of them."""
+    for name in names or [stage.name for stage in workspace.pipeline.stages]:
+        run_stage(workspace, name)
+    return workspace
 
 
 def api(path, body=None, method="POST"):

@@ -1,0 +1,1 @@
+"""What the commands do outside a pipeline run: scoring, evaluating, cropping and choosing versions."""

@@ -1,8 +1,8 @@
 """Listing a workspace's model versions, and going back to one."""
 
-from components.storage.destination import Destination
 from components.storage.publish import show
-from components.storage.registry import ModelRegistry
+from components.storage.published import published_by
+from components.storage.registry import ModelRegistry, Move, Standing
 from components.workspace.folder import Workspace
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
@@ -10,35 +10,38 @@ from retiscreen.progress import log
 
 def list_versions(workspace: Workspace) -> list[dict[str, str]]:
     """Newest first. Each AUROC is on the validation images of its own time."""
-    store = ModelRegistry.of(workspace)
-    champion, pointer = store.champion(), store.pointer()[0]
-    states = dict.fromkeys(pointer.withdrawn, "rolled back") | {champion: "champion"}
-    return [
-        {
-            "Version": move.version,
-            "Promoted": move.time,
-            "Validation AUROC": f"{store.reference(move.version).auroc:.3f}",
-            "State": states.get(move.version, ""),
-        }
-        for move in reversed(pointer.history)
-        if move.action == "promoted"
-    ]
+    registry = workspace.registry()
+    registry.champion()
+    promotions = {move.version: move for move in registry.pointer()[0].history if move.action == "promoted"}
+    return [_row(registry, move) for move in sorted(promotions.values(), key=lambda move: move.time)][::-1]
+
+
+def _row(registry: ModelRegistry, move: Move) -> dict[str, str]:
+    try:
+        auroc = f"{registry.reference(move.version).auroc:.3f}"
+    except RetiscreenError:
+        auroc = "n/a"
+    standing = registry.standing(move.version)
+    state = "" if standing is Standing.REPLACED else standing.value
+    return {"Version": move.version, "Promoted": move.time, "Validation AUROC": auroc, "State": state}
 
 
 def roll_back(workspace: Workspace, version: str | None = None) -> str:
     """Make a version the champion again, by default the one before, and show its masks."""
-    store = ModelRegistry.of(workspace)
-    pointer, seen = store.pointer()
+    registry = workspace.registry()
+    pointer, seen = registry.pointer()
     known = [move.version for move in pointer.history]
     earlier = [other for other in known if other not in (pointer.champion, *pointer.withdrawn)]
     if version is None and not earlier:
-        raise RetiscreenError(f"{store.destination.url} has no earlier version to go back to")
-    if (version := version or earlier[-1]) not in known:
-        raise RetiscreenError(f"{store.destination.url} has no version {version}: see `retiscreen versions`")
-    store.bundle(version)  # a damaged one must not become the champion
+        raise RetiscreenError(f"{registry.destination.url} has no earlier version to go back to")
+    version = version or earlier[-1]
+    if version not in known:
+        raise RetiscreenError(f"{registry.destination.url} has no version {version}: see `retiscreen versions`")
+    registry.bundle(version)  # a damaged one must not become the champion
+    url = workspace.setting("export_masks.url")
+    published = published_by("export_masks", workspace.place(url)) if url else None
     if version != pointer.champion:
-        store.move(pointer.moved(version, "restored"), seen)
-    url = workspace.settings().export_masks.url
-    if url and not show(Destination.at(url, workspace.root), version, store.is_champion):
+        registry.move(pointer.moved(version, "restored"), seen)
+    if published and not show(published, version, registry.is_champion):
         log.warning("%s has no masks of that version, and still shows another's", url)
     return version

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from components.storage.s3 import S3, Connection, bucket_and_key
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import NoInputs
 from retiscreen.io.blobs import Blob
 from retiscreen.io.files import Entry, Files
 
@@ -31,7 +31,7 @@ class Storage(Files):
                 found = True
                 yield Entry(location, leaf if name == key else name.removeprefix(folder))
         if not found:
-            raise RetiscreenError(f"{root} does not exist")
+            raise NoInputs(f"{root} does not exist")  # S3 has no empty folders
 
     def blob(self, location: str) -> Blob:
         if not location.startswith(S3):

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from requests import HTTPError, RequestException
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.tables import write_json
 from retiscreen.progress import console, log
 
@@ -45,6 +45,8 @@ def fetch_competition(folder: Path, with_test_set: bool) -> None:
         return
     api = _sign_in()
     sizes = _list_files(api)
+    if short := [name for name in lacking(sizes) if (folder / name).exists()]:
+        raise RetiscreenError(f"{folder} holds {some_of(short)} at another size than Kaggle's: move that away")
     unfinished.mkdir(parents=True, exist_ok=True)
     needed = sum(lacking(sizes).values()) - sum(path.stat().st_size for path in unfinished.iterdir())
     if needed > (free := shutil.disk_usage(folder).free):
@@ -55,7 +57,6 @@ def fetch_competition(folder: Path, with_test_set: bool) -> None:
             partial(api.competition_download_file, COMPETITION, name, str(unfinished), quiet=not console.is_terminal)
         )
         arrived = next(path for path in (unfinished / f"{name}.zip", unfinished / name) if path.exists())
-        (folder / name).unlink(missing_ok=True)  # a short copy would hide a wrapped one
         arrived.replace(folder / arrived.name)
     write_json(sizes, listing)
 

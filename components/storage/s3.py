@@ -7,13 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.destination import WriteConflict
 
 S3 = "s3://"
 CONNECTIONS = 32
-
-
-class WriteConflict(RetiscreenError):
-    """A conditional write found that someone else had written first."""
 
 
 class Connection:
@@ -38,7 +35,7 @@ class Connection:
             match code := error.response["Error"]["Code"]:
                 case "404" | "NoSuchKey":
                     raise FileNotFoundError(location) from None
-                case "AccessDenied" | "InvalidObjectState" if error.operation_name == "GetObject":
+                case "AccessDenied" | "InvalidObjectState" if error.operation_name in ("GetObject", "DeleteObject"):
                     raise PermissionError(errno.EACCES, code, location) from None  # the second is an archived object
                 case "PreconditionFailed" | "ConditionalRequestConflict":
                     raise WriteConflict(f"{location} was written by someone else") from None
@@ -46,11 +43,11 @@ class Connection:
         except BotoCoreError as error:
             raise RetiscreenError(f"{location}: {' '.join(str(error).split())}") from None
 
-    def objects(self, url: str) -> Iterator[dict[str, Any]]:
+    def objects(self, url: str, **options: object) -> Iterator[dict[str, Any]]:
         """Each object whose address starts with `url`, as ListObjectsV2 describes it."""
         bucket, key = bucket_and_key(url)
         with self.to(url) as client:
-            for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key):
+            for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key, **options):
                 yield from page.get("Contents", ())
 
 

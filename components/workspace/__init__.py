@@ -1,0 +1,1 @@
+"""A workspace and how its stages are declared, stamped, run and recorded."""

@@ -1,49 +1,103 @@
-"""Which of our source files a module can reach, and their hash."""
+"""A version of a module that changes when its behaviour could have, and not for a comment or a docstring.
+
+It covers the module, all that it imports from Retiscreen, their templates, and the libraries that decide pixels,
+weights and figures.
+"""
 
 import ast
 import hashlib
 from functools import cache
+from importlib.metadata import distributions
 from pathlib import Path
+from typing import NamedTuple
 
 _SOURCE = Path(__file__).parents[2]
 _PACKAGES = ("components", "retiscreen")
-# These carry values and messages, and decide no result. A stage's own settings are stamped by value.
-_INERT = {
-    "components.workspace.stage",
-    "components.workspace.dvc",
-    "components.workspace.folder",
-    "retiscreen.settings",
-    "retiscreen.oct.settings",
-    "retiscreen.progress",
+INERT = ("components.workspace", "retiscreen.progress")
+"""These run stages and carry messages, and decide no result. A stage's settings are stamped by their values."""
+_LIBRARIES = {
+    "cv2": "opencv-python-headless",
+    "numpy": "numpy",
+    "PIL": "pillow",
+    "pydicom": "pydicom",
+    "scipy": "scipy",
+    "sklearn": "scikit-learn",
+    "timm": "timm",
+    "torch": "torch",
 }
+
+
+class _Module(NamedTuple):
+    code: str
+    """Without comments, docstrings or layout."""
+    imports: list[str]
+    templates: list[Path]
 
 
 def module_version(module: str) -> str:
     digest = hashlib.sha256()
-    for path in sorted(reach(module)):
-        digest.update(path.read_bytes())
+    for name in sorted(reach(module)):
+        if name in _LIBRARIES:
+            digest.update(f"{name} {_feature_release(_LIBRARIES[name])}".encode())
+        else:
+            digest.update(f"{name} {_read(name).code}".encode())
+            digest.update(b"".join(path.read_bytes() for path in _read(name).templates))
     return digest.hexdigest()[:20]
 
 
-def reach(module: str) -> set[Path]:
-    """The module's file, those of all that it imports from our packages, and any templates named after them."""
-    files: set[Path] = set()
+def reach(module: str) -> set[str]:
+    """The module, all of ours that it imports directly or not, and the libraries among their imports that count."""
+    reached: set[str] = set()
     waiting = [module]
     while waiting:
         name = waiting.pop()
-        path = _SOURCE / f"{name.replace('.', '/')}.py"
-        if name.startswith(_PACKAGES) and name not in _INERT and path not in files and path.is_file():
-            files |= {path, *path.parent.glob(f"{path.stem}.*.jinja")}
-            waiting += _imports(path)
-    return files
+        if name not in reached:
+            reached.add(name)
+            waiting += [] if name in _LIBRARIES else _read(name).imports
+    return reached
 
 
 @cache
-def _imports(path: Path) -> list[str]:
-    names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
-    return names
+def _read(module: str) -> _Module:
+    path = _file_of(module)
+    if path is None:
+        raise ModuleNotFoundError(f"{module} has no source file, so its version cannot be told")
+    tree = ast.parse(path.read_bytes())
+    imports = [name for node in ast.walk(tree) for name in _imported(node)]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [statement for statement in node.body if not _is_prose(statement)]
+    return _Module(ast.unparse(tree), imports, sorted(path.parent.glob(f"{path.stem}.*.jinja")))
+
+
+def _imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Import):
+        names = [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        if node.level or not node.module:
+            raise ImportError("a relative import cannot be followed: write it in full")
+        members = (f"{node.module}.{alias.name}" for alias in node.names)
+        names = [node.module, *filter(_file_of, members)]
+    else:
+        return []
+    ours = [name for name in names if name.partition(".")[0] in _PACKAGES and not name.startswith(INERT)]
+    return ours + [top for top in (name.partition(".")[0] for name in names) if top in _LIBRARIES]
+
+
+def _file_of(module: str) -> Path | None:
+    place = _SOURCE.joinpath(*module.split("."))
+    return next(filter(Path.is_file, (place.with_suffix(".py"), place / "__init__.py")), None)
+
+
+def _is_prose(statement: ast.stmt) -> bool:
+    """A docstring, or the release's number."""
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0]) == "__version__"
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+
+
+@cache
+def _feature_release(distribution: str) -> list[str]:
+    """Its first two numbers. Another build of OpenCV may stand in for the one that is asked for, and has none."""
+    found = next(iter(distributions(name=distribution)), None)
+    return found.version.split(".")[:2] if found else []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from components.workspace.folder import Workspace
-from components.workspace.params import read_params
+from components.workspace.params import read_yaml
 from retiscreen.errors import RetiscreenError
 from retiscreen.fundus import synthetic as photographs
 from retiscreen.oct import synthetic as volumes
@@ -45,9 +45,10 @@ def _prepare(
     folder: Path, profile: str, settings: dict[str, Any], table: str, draw: Callable[[Path], None]
 ) -> Workspace:
     """The first setting names the `table`, which `draw` writes last."""
-    if (folder / "params.yaml").exists():
-        (section, name), value = next((key.split("."), value) for key, value in settings.items())
-        if read_params(folder / "params.yaml").get(section, {}).get(name) != value:
+    if Workspace.is_at(folder):
+        key, value = next(iter(settings.items()))
+        section, name = key.split(".")
+        if read_yaml(folder / "params.yaml").get(section, {}).get(name) != value:
             raise RetiscreenError(f"{folder} is a workspace of your own: give the demo another --dir")
     elif (folder / DRAWN).exists():
         raise RetiscreenError(f"{folder} already holds {DRAWN}: give the demo another --dir")

@@ -1,34 +1,21 @@
 """A workspace: a folder with params.yaml, dvc.yaml and prefect.yaml."""
 
-import logging
 import os
-import shutil
-import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
-from filelock import FileLock, Timeout
-
-from components.workspace import params
+from components.storage.destination import destination_at
+from components.storage.registry import ModelRegistry
+from components.workspace import dvc, params, templates
+from components.workspace.locks import Locks
+from components.workspace.pipeline import Pipeline, S
+from components.workspace.pipelines import FUNDUS, PIPELINES
 from retiscreen.errors import RetiscreenError
-from retiscreen.io.atomic import replacing
-from retiscreen.io.settings import Section
-from retiscreen.oct.settings import OctSettings
-from retiscreen.settings import Settings
-
-TEMPLATE = Path(__file__).with_name("template")
-_COPIED = {
-    "dvc.yaml": "dvc.yaml",
-    "prefect.yaml": "prefect.yaml",
-    "gitignore": ".gitignore",
-    "dvc.config": ".dvc/config",
-}
-# A workspace writes these, so they must not be the user's.
-_OWN = ["params.yaml", "dvc.yaml", "prefect.yaml", ".dvc", "training", "model", "reports", "masks", "arms", "store"]
-_OWN += [f"data/{name}" for name in ("stamps", "images.csv", "splits.csv", "crops", "set_aside", "scans")]
+from retiscreen.io.destination import Destination
 
 
 @dataclass(frozen=True)
@@ -36,116 +23,92 @@ class Workspace:
     root: Path
     """Relative paths in the settings start here."""
     results: Path
-    """Where components write: the root, or a folder below it for one arm of a comparison."""
+    """Where stages write: the root, or a folder below it for one variant of a comparison."""
 
     @classmethod
-    def open(cls, folder: Path | str, kind: type[Section] | None = None) -> Self:
-        """With `kind`, it must hold valid settings of that pipeline."""
+    def open(cls, folder: Path | str, pipeline: Pipeline[Any] | None = None) -> Self:
+        """With `pipeline`, it must hold valid settings of that one."""
         root = Path(folder).resolve()
-        if not (root / "params.yaml").is_file():
+        if not cls.is_at(root):
             raise RetiscreenError(f"{folder} is not a workspace (no params.yaml): make one with `retiscreen init`")
         workspace = cls(root, root)
-        if kind:
-            workspace.checked(kind)
+        if pipeline:
+            workspace.settings(pipeline)
         return workspace
+
+    @staticmethod
+    def is_at(folder: Path) -> bool:
+        return (folder / params.FILE).is_file()
 
     @classmethod
     def create(cls, folder: Path, profile: str, changes: Mapping[str, Any]) -> Self:
         """A new workspace, which is also a git and a DVC repository."""
-        from dvc.repo import Repo
-        from scmrepo.git import Git
-
-        text = params.from_profile(profile, changes)
+        pipeline = next((pipeline for pipeline in PIPELINES if profile in pipeline.profiles), None)
+        if pipeline is None:
+            raise RetiscreenError(f"there is no profile {profile!r}: choose from {', '.join(FUNDUS.profiles)}")
+        settings = params.from_profile(pipeline, profile, changes)
         root = folder.resolve()
-        if taken := [name for name in _OWN if (root / name).exists()]:
+        if taken := [name for name in templates.reserved_names(pipeline) if os.path.lexists(root / name)]:
             raise RetiscreenError(f"{folder} already holds {taken[0]}: choose another folder")
         root.mkdir(parents=True, exist_ok=True)
-        if not (root / ".git").exists():
-            Git.init(str(root)).close()
-        quieten_dvc()
-        Repo.init(str(root)).close()
-        for source, target in _COPIED.items():
-            own = TEMPLATE / profile / source
-            with (own if own.exists() else TEMPLATE / source).open() as template, (root / target).open("a") as file:
-                shutil.copyfileobj(template, file)
-        (root / "params.yaml").write_text(text)
+        templates.ignore_in_git(root, pipeline)
+        dvc.init(root)
+        params.write_yaml(templates.dvc_yaml(pipeline), root / templates.DVC_YAML)
+        (root / templates.PREFECT_YAML).write_bytes(templates.deployments(pipeline).read_bytes())
+        params.write_yaml(settings, root / params.FILE)
         return cls(root, root)
+
+    @cached_property
+    def pipeline(self) -> Pipeline[Any]:
+        sections = params.read_yaml(self.root / params.FILE).keys()
+        return next((own for own in PIPELINES if sections & own.settings.model_fields.keys()), FUNDUS)
 
     @property
     def scratch(self) -> Path:
         """For what can be deleted at the cost of time alone."""
-        return self.root / ".retiscreen"
+        return self.root / templates.SCRATCH
 
     @property
     def checkpoints(self) -> Path:
-        return self.results / self.scratch.name / "checkpoints"
+        return self.results / templates.SCRATCH / "checkpoints"
 
-    def settings(self) -> Settings:
-        return self.checked(Settings)
+    @property
+    def locks(self) -> Locks:
+        return Locks(self.scratch)
 
-    def any_settings(self) -> Settings | OctSettings:
-        return self.checked(params.kind_of(params.read_params(self.root / "params.yaml")))
+    def settings(self, pipeline: Pipeline[S]) -> S:
+        if pipeline is not self.pipeline:
+            raise RetiscreenError(
+                f"{self.root} is a workspace for {self.pipeline.name}: use `{self.pipeline.commands}`"
+            )
+        return params.checked(params.read_yaml(self.root / params.FILE), pipeline.settings)
 
-    def checked(self, kind: type[params.S]) -> params.S:
-        values = params.read_params(self.root / "params.yaml")
-        if (own := params.kind_of(values)) is not kind:
-            other = "OCT: use `retiscreen oct`" if own is OctSettings else "fundus photographs, not OCT"
-            raise RetiscreenError(f"{self.root} is a workspace for {other}")
-        return params.checked(values, kind)
+    def setting(self, key: str) -> Any:
+        return attrgetter(key)(self.settings(self.pipeline))
 
-    def stages(self) -> list[str]:
-        return list(params.read_params(self.root / "dvc.yaml")["stages"])
+    def place(self, url: str) -> Destination:
+        return destination_at(url, self.root)
+
+    def registry(self) -> ModelRegistry:
+        if self.pipeline.store is None:
+            raise RetiscreenError(f"{self.root} is a workspace for {self.pipeline.name}, which has no model store")
+        return ModelRegistry(self.place(self.setting(self.pipeline.store)))
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """Save settings to params.yaml, keeping its comments. Nothing is saved unless all are valid."""
-        values = params.read_params(self.root / "params.yaml")
-        params.apply_changes(values, changes, params.kind_of(values))
+        values = params.read_yaml(self.root / params.FILE)
+        params.apply_changes(values, changes, self.pipeline.settings)
         if changes:
-            with self.locked(), replacing(self.root / "params.yaml") as scratch:
-                scratch.write_text(params.to_yaml(values))
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        with self.holding("lock"):
-            # A run that died may have left a borrower. One that waits is shut out, and one at work is respected.
-            (self.scratch / "loan").unlink(missing_ok=True)
-            with self.holding("loan.lock"):
-                pass
-            yield
-
-    def lend(self) -> str:
-        """For the holder of the lock: the ticket with which one other process may work here."""
-        (self.scratch / "loan").write_text(ticket := uuid.uuid4().hex)
-        return ticket
-
-    @contextmanager
-    def borrowed(self, ticket: str) -> Iterator[None]:
-        with self.holding("loan.lock"):
-            if not (loan := self.scratch / "loan").exists() or loan.read_text() != ticket:
-                raise RetiscreenError(f"the run that asked for this one is no longer at work in {self.root}")
-            yield
-
-    @contextmanager
-    def holding(self, name: str) -> Iterator[None]:
-        self.scratch.mkdir(exist_ok=True)
-        try:
-            held = FileLock(self.scratch / name).acquire(blocking=False)
-        except Timeout:
-            raise RetiscreenError(f"another run is at work in {self.root}: wait for it to end") from None
-        with held:
-            yield
-
-
-def quieten_dvc() -> None:
-    """Call it after importing DVC, which sets its own level."""
-    logging.getLogger("dvc").setLevel(logging.WARNING)
+            with self.locks.run():
+                params.write_yaml(values, self.root / params.FILE)
 
 
 def place_from(workspace: Path, given: str, must_exist: bool = True) -> str:
     """A path from the command line as a setting: relative if it is inside the workspace, so that both can move."""
     if "://" in given:
         return given
-    path, root = Path(os.path.abspath(os.path.expanduser(given))), Path(os.path.abspath(workspace))
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    root = Path(os.path.abspath(workspace))
     if must_exist and not path.exists():
         raise RetiscreenError(f"{given} does not exist")
     return str(path.relative_to(root) if path.is_relative_to(root) else path)

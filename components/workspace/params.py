@@ -1,29 +1,28 @@
 """params.yaml: reading it, changing it, and writing a new one from a profile."""
 
 import difflib
-import io
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
+from components.workspace.pipeline import Pipeline, S
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.atomic import replacing
 from retiscreen.io.settings import Section
-from retiscreen.oct.settings import OctSettings
-from retiscreen.profiles import PROFILES
-from retiscreen.settings import Settings
 
-S = TypeVar("S", bound=Section)
-OCT = "oct"
-"""The profile of an OCT workspace."""
+FILE = "params.yaml"
+_COMMENT_COLUMN = 32
 
 
-def read_params(path: Path) -> CommentedMap:
+def read_yaml(path: Path) -> CommentedMap:
+    yaml = YAML()
+    yaml.preserve_quotes = True
     try:
-        values = YAML().load(path)
+        values = yaml.load(path)
     except YAMLError as error:
         raise RetiscreenError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, CommentedMap):
@@ -31,16 +30,12 @@ def read_params(path: Path) -> CommentedMap:
     return values
 
 
-def to_yaml(values: CommentedMap) -> str:
-    yaml, text = YAML(), io.StringIO()
+def write_yaml(values: CommentedMap, path: Path) -> None:
+    yaml = YAML()
     yaml.width = 4096
     yaml.indent(sequence=4, offset=2)
-    yaml.dump(values, text)
-    return text.getvalue()
-
-
-def kind_of(values: Mapping[str, Any]) -> type[Settings] | type[OctSettings]:
-    return OctSettings if values.keys() & OctSettings.model_fields.keys() else Settings
+    with replacing(path.resolve()) as scratch:
+        yaml.dump(values, scratch)
 
 
 def checked(values: Mapping[str, Any], kind: type[S]) -> S:
@@ -82,31 +77,35 @@ def apply_changes(values: dict[str, Any], changes: Mapping[str, Any], kind: type
     return checked(values, kind)
 
 
-def from_profile(profile: str, changes: Mapping[str, Any]) -> str:
-    """The text of a params.yaml, with a line of documentation beside each setting."""
-    if profile == OCT:
-        return to_yaml(_documented(apply_changes({}, changes, OctSettings)))
-    if profile not in PROFILES:
-        raise RetiscreenError(f"there is no profile {profile!r}: choose from {', '.join(PROFILES)}")
-    return to_yaml(_documented(apply_changes({"train": deepcopy(PROFILES[profile])}, changes, Settings)))
+def from_profile(pipeline: Pipeline[Any], profile: str, changes: Mapping[str, Any]) -> CommentedMap:
+    settings = apply_changes(deepcopy(dict(pipeline.profiles[profile])), changes, pipeline.settings)
+    return document(settings, CommentedMap())
 
 
-def _documented(section: BaseModel) -> CommentedMap:
-    values = CommentedMap()
+def document(section: BaseModel, values: CommentedMap) -> CommentedMap:
+    """Add each setting that `values` lacks, with a line of documentation beside it."""
     for name, value in section:
-        values[name] = _documented(value) if isinstance(value, BaseModel) else value
-        if isinstance(value, float) and value.is_integer():
-            values[name] = int(value)
-        if isinstance(value, list):
-            values[name] = _in_one_line(value)
-        if isinstance(value, dict):
-            values[name] = CommentedMap({key: _in_one_line(items) for key, items in value.items()})
-        if description := type(section).model_fields[name].description:
-            values.yaml_add_eol_comment(description, name, column=32)
+        if isinstance(value, BaseModel):
+            document(value, values.setdefault(name, CommentedMap()))
+        elif name not in values:
+            values[name] = _as_yaml(value)
+            if description := type(section).model_fields[name].description:
+                values.yaml_add_eol_comment(description, name, column=_COMMENT_COLUMN)
     return values
 
 
-def _in_one_line(items: list[Any]) -> CommentedSeq:
+def _as_yaml(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return value.model_dump(exclude_defaults=True)
+    if isinstance(value, list):
+        items = list(map(_as_yaml, value))
+        return items if any(isinstance(item, dict) for item in items) else in_one_line(items)
+    if isinstance(value, dict):
+        return CommentedMap({key: _as_yaml(item) for key, item in value.items()})
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def in_one_line(items: list[Any]) -> CommentedSeq:
     sequence = CommentedSeq(items)
     sequence.fa.set_flow_style()
     return sequence

@@ -7,39 +7,34 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from components.workspace.dvc import repository
+from components.workspace import dvc, params
 from components.workspace.folder import Workspace
+from components.workspace.templates import DVC_YAML, GITIGNORE, PREFECT_YAML
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
 
 BRANCH = "retiscreen-runs"
 _REF = f"refs/heads/{BRANCH}"
-_RECORD = ["params.yaml", "dvc.yaml", "dvc.lock", "prefect.yaml", ".gitignore", ".dvc/config", ".dvc/.gitignore"]
-_RECORD += ["reports/metrics.json", "reports/promotion.json", "reports/plots", "training/curves.csv"]
+_SET_UP = [params.FILE, DVC_YAML, dvc.LOCK, PREFECT_YAML, GITIGNORE, dvc.CONFIG, ".dvc/.gitignore"]
 _SECRET = re.compile(r"(?m)^\s*\w*(secret|password|passphrase|token|_key|connection_string)\w*\s*=|://\S+:\S+@")
 _AUTHOR = {
-    f"GIT_{who}_{what}": "Retiscreen" * (what == "NAME")
-    for who in ("AUTHOR", "COMMITTER")
-    for what in ("NAME", "EMAIL")
+    "GIT_AUTHOR_NAME": "Retiscreen",
+    "GIT_AUTHOR_EMAIL": "",
+    "GIT_COMMITTER_NAME": "Retiscreen",
+    "GIT_COMMITTER_EMAIL": "",
 }
 
 
 def can_push(workspace: Workspace) -> bool:
     """Whether there is a DVC remote. One that cannot be used fails here, before any training."""
-    with repository(workspace) as repo:
-        if not repo.config["core"].get("remote"):
-            log.warning("Nothing will be pushed, since the workspace has no default DVC remote")
-            return False
-        if _SECRET.search((workspace.root / ".dvc/config").read_text()):
-            raise RetiscreenError(
-                ".dvc/config holds a secret and would be pushed: set it with `dvc remote modify --local`"
-            )
-        remote = repo.cloud.get_remote()
-        if (url := repo.config["remote"][remote.name]["url"]).startswith("s3://"):
-            try:
-                remote.fs.fs.call_s3("head_bucket", Bucket=remote.path.partition("/")[0])
-            except Exception as error:  # s3fs raises OSError, or whatever botocore did
-                raise RetiscreenError(f"DVC remote {url} cannot be used: {error}") from None
+    has_secret = _SECRET.search((workspace.root / dvc.CONFIG).read_text())
+    if has_secret:
+        raise RetiscreenError(
+            f"{dvc.CONFIG} holds a secret and would be pushed: set it with `dvc remote modify --local`"
+        )
+    if not dvc.check_remote(workspace.root):
+        log.warning("Nothing will be pushed, since the workspace has no default DVC remote")
+        return False
     if "origin" in _git(workspace.root, "remote").split():
         _git(workspace.root, "ls-remote", "origin", _REF)
     return True
@@ -49,20 +44,34 @@ def push_run(workspace: Workspace, message: str) -> None:
     """The branch holds the records of runs alone, so the user's own branch, index and other files are left be."""
     with TemporaryDirectory(dir=workspace.scratch) as scratch:
         git = partial(_git, workspace.root, GIT_INDEX_FILE=f"{scratch}/index", **_AUTHOR)
-        git("add", "--force", "--", *(name for name in _RECORD if (workspace.root / name).exists()))
-        tree, has_origin = git("write-tree"), "origin" in git("remote").split()
+        git("add", "--force", "--", *_recorded(workspace))
+        tree = git("write-tree")
+        has_origin = "origin" in git("remote").split()
         if not has_origin:
             tip = git("for-each-ref", "--format=%(objectname)", _REF)
         elif tip := git("ls-remote", "origin", _REF).partition("\t")[0]:
             git("fetch", "--quiet", "origin", _REF)
         # Also with nothing new: the remote may be.
-        with repository(workspace) as repo:
-            repo.push([f"dvc.yaml:{stage}" for stage in workspace.stages()])
+        dvc.push(workspace.root, params.read_yaml(workspace.root / DVC_YAML)["stages"])
         if tip and git("rev-parse", f"{tip}^{{tree}}") == tree:
             return
-        commit = git("commit-tree", tree, "-m", message, *(("-p", tip) if tip else ()))
-        git(*(("push", "--quiet", "origin", f"{commit}:{_REF}") if has_origin else ("update-ref", _REF, commit)))
-    log.info("Pushed to the DVC remote, and recorded on branch %s%s", BRANCH, " of origin" * has_origin)
+        parents = ("-p", tip) if tip else ()
+        commit = git("commit-tree", tree, "-m", message, *parents)
+        if has_origin:
+            git("push", "--quiet", "origin", f"{commit}:{_REF}")
+        else:
+            git("update-ref", _REF, commit)
+    log.info("Pushed to the DVC remote, and recorded on branch %s%s", BRANCH, " of origin" if has_origin else "")
+
+
+def _recorded(workspace: Workspace) -> list[str]:
+    """File by file, so that nothing else in their folders goes with them."""
+    names = [name for name in _SET_UP if (workspace.root / name).exists()]
+    for out in (out for out in workspace.pipeline.outs() if out.git):
+        top = workspace.root / out.path
+        paths = (path.relative_to(workspace.root).as_posix() for path in (top, *top.rglob("*")) if path.is_file())
+        names += [path for path in paths if out.beginning_of(path) is not None]
+    return names
 
 
 def _git(folder: Path, *arguments: str, **environment: str) -> str:

@@ -1,98 +1,78 @@
-"""What each component hands to the next: a typed handle on its files in the workspace."""
+"""What each stage writes in the workspace. Every output path is stated here and nowhere else."""
 
-import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel
 
+from components.workspace.pipeline import Out, Result
+from retiscreen.evaluation.figures import Metrics
+from retiscreen.io.bundle import DESCRIPTION, WEIGHTS
+from retiscreen.oct.figures import OctMetrics
 
-@dataclass(frozen=True)
-class Result:
-    root: Path
-    fresh: bool = True
-    """False if the stage was skipped."""
+CARD = "README.md"
+NAMED_BY_CONTENT = r"[0-9a-f]{8}-[0-9a-f]{20}\.(bin|csv)"
+"""Shards. They are large, and a name that is the hash of the content is proof enough of who wrote them."""
+_IMAGES, _JPEG, _PAGE, _TENSORS = (
+    r"image,grade,patient,eye,split,.*location,",
+    r"\xff\xd8",
+    "<!doctype html>",
+    r".{8}\{",
+)
+_BUNDLE = {DESCRIPTION: r'\{\n "format": ', WEIGHTS: _TENSORS}
 
 
 class Stamps(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "data/stamps"
+    folder = Out("data/stamps", {r"\w+\.json": r'\{\n "code": |$'}, incremental=True)
 
-    def of(self, stage: str) -> Path:
-        return self.folder / f"{stage}.json"
+    @classmethod
+    def path_of(cls, stage: str) -> str:
+        return f"{cls.folder.path}/{stage}.json"
 
 
 class Images(Result):
-    @property
-    def table(self) -> Path:
-        return self.root / "data/images.csv"
+    table = Out("data/images.csv", _IMAGES)
 
 
 class Splits(Result):
-    @property
-    def table(self) -> Path:
-        return self.root / "data/splits.csv"
+    table = Out("data/splits.csv", _IMAGES)
 
 
 class Crops(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "data/crops"
-
-    @property
-    def set_aside(self) -> Path:
-        return self.root / "data/set_aside"
-
-
-class Scans(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "data/scans"
-
-
-class Arms(Result):
-    """A bundle for each."""
-
-    @property
-    def folder(self) -> Path:
-        return self.root / "arms"
+    folder = Out("data/crops", {"index.csv": _IMAGES, NAMED_BY_CONTENT: ""}, incremental=True)
+    set_aside = Out("data/set_aside", {"set_aside.csv": "image,split,grade,status,reason\n", "set_aside.jpg": _JPEG})
 
 
 class Training(Result):
+    network = Out("training/network", _BUNDLE)
+    maps = Out("training/maps", {r"epoch_\d+\.jpg": _JPEG})
+    curves = Out("training/curves.csv", "epoch,val_auroc,", cache=False, git=True)
+
     @property
     def folder(self) -> Path:
-        return self.root / "training"
-
-    @property
-    def network(self) -> Path:
-        return self.folder / "network"
-
-    @property
-    def finished(self) -> bool:
-        return (self.network / "model.json").exists()
+        return self.network.parent
 
 
 class Model(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "model"
+    folder = Out("model", _BUNDLE | {CARD: "# Model card\n"})
+    validation_scores = Out("data/validation_scores.safetensors", _TENSORS)
 
 
 class Evaluation(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "reports"
+    report = Out("reports/report.html", _PAGE)
+    scores = Out("reports/scores.csv", "image,patient,eye,split,grade,status,probability,")
+    plots = Out("reports/plots", {r"(roc|precision_recall|calibration)\.csv": "split,"}, cache=False, git=True)
+    figures = Out("reports/metrics.json", r'\{\n "val": ', cache=False, git=True, metrics=True)
 
-    def metrics(self) -> dict[str, Any]:
-        return dict(json.loads((self.folder / "metrics.json").read_text()))
+    def metrics(self) -> Metrics:
+        return Metrics.model_validate_json(self.figures.read_bytes())
 
 
 class Verdict(BaseModel):
     version: str
     refused: list[str]
     """The reasons, if it was."""
+    champion: str | None = None
+    """The one that a refused model was judged beside."""
 
     def __str__(self) -> str:
         outcome = f"refused, and no masks were published. {'. '.join(self.refused)}" if self.refused else "promoted"
@@ -100,20 +80,35 @@ class Verdict(BaseModel):
 
 
 class Promotion(Result):
-    @property
-    def record(self) -> Path:
-        return self.root / "reports/promotion.json"
+    record = Out("reports/promotion.json", r'\{\n "version": ', cache=False, git=True)
 
     def verdict(self) -> Verdict:
         return Verdict.model_validate_json(self.record.read_bytes())
 
 
 class Masks(Result):
-    @property
-    def folder(self) -> Path:
-        return self.root / "masks"
+    """DVC follows the table and the receipt, which is written last, and not the many pictures."""
+
+    table = Out("masks/predictions.csv", "(image|volume),status,reason,", cache=False, incremental=True)
+    receipt = Out("masks/exported.txt", r"\d+ (images of the|test volumes)", cache=False)
 
     @property
-    def receipt(self) -> Path:
-        """Written last. DVC follows this and the table, not the many pictures."""
-        return self.folder / "exported.txt"
+    def folder(self) -> Path:
+        return self.table.parent
+
+
+class Scans(Result):
+    folder = Out("data/scans", {"cases.json": r'\{\n "settings": ', r"[0-9a-f]{16}\.safetensors": _TENSORS})
+
+
+class Arms(Result):
+    folder = Out("arms", {rf"\w+/{name}": begins for name, begins in _BUNDLE.items()})
+    model = Out(Model.folder.path, _BUNDLE)
+
+
+class OctEvaluation(Result):
+    report = Out(Evaluation.report.path, _PAGE)
+    figures = Out(Evaluation.figures.path, r'\{\n "\w+": \{', cache=False, git=True, metrics=True)
+
+    def metrics(self) -> OctMetrics:
+        return OctMetrics.model_validate_json(self.figures.read_bytes())

@@ -1,59 +1,40 @@
-"""What makes a function both a Prefect task and a DVC stage."""
+"""Running one stage. Prefect, DVC, Kubeflow, torchrun and `retiscreen arms` all come here."""
 
-import copy
-from collections.abc import Callable
-from functools import wraps
-from typing import Concatenate, Generic, ParamSpec, Self, TypeVar, get_type_hints
+from collections.abc import Callable, Iterable
+from pkgutil import resolve_name
+from typing import get_type_hints
 
-from components.workspace.dvc import record, repository
 from components.workspace.folder import Workspace
-from components.workspace.results import Result
-from retiscreen.progress import log
+from components.workspace.migration import migrate
+from components.workspace.pipeline import Result, Stage
+from components.workspace.stage_files import StageFiles
+from retiscreen.errors import RetiscreenError
 
-P = ParamSpec("P")
-R = TypeVar("R", bound=Result)
+
+def run_stage(workspace: Workspace, name: str, given: Iterable[object] = ()) -> Result:
+    """For the holder of the workspace's lock. `given` are settings or results to use in place of the workspace's."""
+    stage = workspace.pipeline.stage(name)
+    with StageFiles(workspace, stage).rewriting():
+        return call(workspace, stage, given)
 
 
-class Component(Generic[P, R]):
-    """Decorates a function named after its stage in dvc.yaml."""
+def call(workspace: Workspace, stage: Stage, given: Iterable[object] = ()) -> Result:
+    """The stage's function gets each argument by its type: the workspace, its settings, or a result that it needs."""
+    work: Callable[..., Result] = resolve_name(f"{stage.module}:{stage.name}")
+    settings = workspace.settings(workspace.pipeline)
+    own_settings = [section for name, section in settings if name == stage.name]
+    results = [out.owner(workspace.results) for out in stage.needs]
+    by_type = {type(value): value for value in (workspace, *own_settings, *results, *given)}
+    arguments = {name: by_type[kind] for name, kind in get_type_hints(work).items() if name != "return"}
+    return work(**arguments)
 
-    def __init__(self, work: Callable[Concatenate[Workspace, P], R]) -> None:
-        self.work = work
-        self.name = work.__name__
-        self.inputs = get_type_hints(work)
-        self.result: type[R] = self.inputs.pop("return")
 
-    def __call__(self, workspace: Workspace, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        """Run as a Prefect task: skipped if DVC finds the stage current, and recorded with DVC once it has finished."""
-        # Imported here because `dvc repro` starts a process a stage, and Prefect takes longer to load than some run.
-        from prefect import task
-        from prefect.cache_policies import NO_CACHE
-
-        @task(name=self.name, cache_policy=NO_CACHE)
-        @wraps(self.work)
-        def run(workspace: Workspace, *args: P.args, **kwargs: P.kwargs) -> R:
-            with repository(workspace) as repo, repo.lock:
-                stage = repo.stage.get_target(self.name)
-                if not stage.changed():
-                    log.info("%s: up to date", self.name)
-                    return self.result(workspace.results, fresh=False)
-                log.info("%s: running", self.name)
-                stage.remove_outs()
-            result = self.work(workspace, *args, **kwargs)
-            record(workspace, self.name)
-            return result
-
-        return run(workspace, *args, **kwargs)
-
-    def run_alone(self, workspace: Workspace) -> R:
-        """Run as `dvc repro` does, with the settings and the earlier results that the workspace holds."""
-        sections: dict[type, object] = {type(section): section for _, section in workspace.any_settings()}
-        known = {Workspace: workspace, **sections}
-        work: Callable[..., R] = self.work
-        return work(*(known.get(kind) or kind(workspace.results) for kind in self.inputs.values()))
-
-    def done_by(self, work: Callable[Concatenate[Workspace, P], R]) -> Self:
-        """The same stage, with another way to get its work done."""
-        other = copy.copy(self)
-        other.work = work
-        return other
+def run_for_dvc(workspace: Workspace, name: str) -> None:
+    """What a command in dvc.yaml does. DVC itself decides whether to run it, and records it."""
+    names = [stage.name for stage in workspace.pipeline.stages]
+    if name not in names:
+        raise RetiscreenError(f"there is no stage {name!r}: this workspace has {', '.join(names)}")
+    with workspace.locks.run():
+        if added := migrate(workspace):
+            raise RetiscreenError(f"dvc.yaml gained the stage {added[0]} after DVC had read it: run the command again")
+        run_stage(workspace, name)

@@ -1,0 +1,1 @@
+"""The Prefect server, worker, tasks and logs that flows run on."""

@@ -7,14 +7,14 @@ from pkgutil import resolve_name
 
 from components.workspace.folder import Workspace
 from flows.runtime.server import NO_CALLS_HOME, Server
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import RetiscreenError, Withheld
 
 # The command prints progress and errors itself. The server still gets the whole log.
 _DEFAULTS = NO_CALLS_HOME | {"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"}
 
 
-def run_here(flow: str, workspace: Workspace, alone: bool = False, **parameters: object) -> None:
-    """`flow` is `module:name`. With `alone`, the run is kept out of whichever Prefect server the user has set up."""
+def run_here(workspace: Workspace, alone: bool = False, **parameters: object) -> None:
+    """Its pipeline's flow. With `alone`, the run is kept out of whichever Prefect server the user has set up."""
     # Prefect reads its settings when it is first imported.
     os.environ.update(_DEFAULTS | dict(os.environ))
     if alone:
@@ -24,14 +24,16 @@ def run_here(flow: str, workspace: Workspace, alone: bool = False, **parameters:
     with ExitStack() as stack:
         server = None
         if alone or not PREFECT_API_URL.value():
-            stack.enter_context(workspace.holding("prefect.lock"))
+            stack.enter_context(workspace.locks.holding("prefect.lock"))
             server = Server.start(workspace.scratch / "prefect")
             stack.enter_context(temporary_settings({PREFECT_API_URL: server.url}, restore_defaults={PREFECT_API_KEY}))
-        run: Callable[..., object] = resolve_name(flow)  # takes seconds, while the server starts
+        run: Callable[..., object] = resolve_name(workspace.pipeline.flow)  # takes seconds, while the server starts
         if server:
             server.wait()
         try:
             run(str(workspace.root), **parameters)
+        except Withheld as error:
+            raise RetiscreenError(error.cause) from None
         except RuntimeError as error:
             if str(error).startswith("Failed to reach API"):
                 raise RetiscreenError(f"Prefect: {error}. Start that server, or unset PREFECT_API_URL") from None

@@ -1,13 +1,19 @@
-"""Sending the model package's log to Prefect."""
+"""Sending the model package's log to Prefect, without what it quotes from the user's tables."""
 
 import logging
+import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from prefect import get_run_logger
 from prefect.context import TaskRunContext
 
-from retiscreen.progress import logging_to
+from retiscreen.errors import RetiscreenError, Withheld
+from retiscreen.progress import log, logging_to
+from retiscreen.reporting.disclosure import without_cells
+
+PRIVATE_LOG = "private.log"
 
 
 class _Relay(logging.Handler):
@@ -18,10 +24,32 @@ class _Relay(logging.Handler):
         self._flow = get_run_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        (get_run_logger() if TaskRunContext.get() else self._flow).log(record.levelno, "%s", record.getMessage())
+        is_private = any(isinstance(handler, _PrivateLog) for handler in log.handlers)
+        logger = get_run_logger() if TaskRunContext.get() else self._flow
+        logger.log(record.levelno, "%s", without_cells(record) if is_private else record.getMessage())
+
+
+class _PrivateLog(logging.FileHandler):
+    def __init__(self, scratch: Path) -> None:
+        super().__init__(scratch / PRIVATE_LOG, encoding="utf-8", errors="backslashreplace")
+        self.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        self.setLevel(logging.WARNING)
 
 
 @contextmanager
 def relayed_logs() -> Iterator[None]:
     with logging_to(_Relay()):
         yield
+
+
+@contextmanager
+def cells_withheld(scratch: Path) -> Iterator[None]:
+    """Meanwhile, warnings and errors go whole to a log in the workspace, and Prefect gets only their numbers."""
+    with closing(_PrivateLog(scratch)) as private, logging_to(private):
+        try:
+            yield
+        except Exception as error:  # Any error may quote a cell.
+            cause = str(error) if isinstance(error, RetiscreenError | OSError) else traceback.format_exc()
+            private.handle(logging.makeLogRecord({"msg": cause}))
+            where = f"the cause may quote your tables, so it is in {private.baseFilename} and not here"
+            raise Withheld(f"the stage stopped: {where}", cause) from None

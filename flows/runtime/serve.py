@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from components.workspace.folder import Workspace
-from components.workspace.params import read_params
+from components.workspace.migration import is_current, migrate
+from components.workspace.params import read_yaml
 from flows.runtime.server import NO_CALLS_HOME, PREFECT, Server
 from flows.runtime.supervisor import supervised
 from retiscreen.errors import RetiscreenError
@@ -24,9 +25,13 @@ def serve(workspace: Workspace, port: int, gpu_pool: bool, job_template: Path | 
     os.environ.update(NO_CALLS_HOME | dict(os.environ))
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    with workspace.holding("server.lock"):
+    with workspace.locks.holding("server.lock"):
+        if not is_current(workspace):
+            with workspace.locks.run():
+                migrate(workspace)
         server = None if PREFECT_API_URL.value() else Server.start(workspace.scratch / "server", port, ui=True)
-        os.environ["PREFECT_API_URL"] = url = server.url if server else PREFECT_API_URL.value()
+        url = server.url if server else PREFECT_API_URL.value()
+        os.environ["PREFECT_API_URL"] = url
         if server:
             server.wait()
         with temporary_settings({PREFECT_API_URL: url}):
@@ -52,7 +57,7 @@ def _deploy(workspace: Workspace, on_gpu_pool: bool, job_template: Path | None) 
     pools = {POOL: process} | ({GPU_POOL: process} if on_gpu_pool else {})
     if job_template:
         pools[GPU_POOL] = {"type": "kubernetes", "base_job_template": json.loads(job_template.read_bytes())}
-    names = [deployment["name"] for deployment in read_params(workspace.root / "prefect.yaml")["deployments"]]
+    names = [deployment["name"] for deployment in read_yaml(workspace.root / "prefect.yaml")["deployments"]]
     if on_gpu_pool and "kubernetes" not in names:
         raise RetiscreenError("prefect.yaml has no `kubernetes` deployment: copy it from a new workspace")
     with get_client(sync_client=True) as client:

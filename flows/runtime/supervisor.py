@@ -16,7 +16,8 @@ _held: list["subprocess.Popen[bytes]"] = []  # a collected one would close its p
 
 def supervised(command: list[str], environment: Mapping[str, str], log: IO[Any] | None) -> "subprocess.Popen[bytes]":
     """The process that comes back passes SIGTERM to the program and its children, and ends with its status."""
-    watcher = [sys.executable, "-m", __name__, *command]
+    # By its path, and with no folder added to the search: the user may have a `flows` of their own there.
+    watcher = [sys.executable, "-P", __file__, *command]
     _held.append(
         subprocess.Popen(
             watcher, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, start_new_session=True

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 import typer
 from kfp import Client, compiler, dsl, kubernetes, local
 
-from components.workspace.folder import TEMPLATE
-from components.workspace.params import read_params
+from components.workspace.pipelines import FUNDUS
 
 NAME = "retiscreen"
 WEEKLY = "0 0 2 * * 0"  # Kubeflow's first field is seconds
@@ -31,7 +30,7 @@ def build(image: str, gpus: int = 1) -> Any:
     @dsl.pipeline(name=NAME)
     def pipeline(workspace: str = "/workspace") -> None:
         before: list[Any] = []
-        for name in read_params(TEMPLATE / "dvc.yaml")["stages"]:
+        for name in (stage.name for stage in FUNDUS.stages):
             # Kubeflow's cache would see the same arguments every week, and skip everything.
             task = component(workspace=workspace, name=name).set_display_name(name).set_caching_options(False)
             before = [task.after(*before)]
@@ -48,6 +47,8 @@ def build(image: str, gpus: int = 1) -> Any:
 @app.command("compile")
 def compile_to(out: Path, image: Image, gpus: int = 1) -> None:
     """Write the pipeline as YAML."""
+    if out.exists() and not out.read_bytes().startswith(b"# PIPELINE DEFINITION"):
+        raise SystemExit(f"{out} is not a compiled pipeline, and was not replaced")
     compiler.Compiler().compile(build(image, gpus), str(out))
 
 

@@ -1,13 +1,9 @@
 """Where, and in what precision, to compute."""
 
-import ctypes
-import platform
-
 import torch
 
+from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.errors import RetiscreenError
-
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def training_device(name: str) -> torch.device:
@@ -21,7 +17,6 @@ def training_device(name: str) -> torch.device:
 
 
 def scoring_device() -> torch.device:
-    keep_freed_memory()
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -30,13 +25,4 @@ def uses_bfloat16(precision: str, device: torch.device) -> bool:
         return precision == "bfloat16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the kernel, and faulting it in again can cost more than the arithmetic."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena is handed back regardless
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

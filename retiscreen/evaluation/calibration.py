@@ -6,25 +6,30 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
-from retiscreen.data.grades import is_healthy, is_referable
+from retiscreen.data.grades import REFERABLE_GRADE, is_healthy, is_referable
+from retiscreen.evaluation.scores import GRADE_LOGITS
 from retiscreen.evaluation.settings import CalibrateSettings
-from retiscreen.prediction.description import BothEyes, Calibration, Decisions, OperatingPoint
+from retiscreen.prediction.decisions import (
+    NO_BETTER_THAN_CHANCE,
+    BothEyes,
+    Calibration,
+    Decisions,
+    GradeCalibration,
+    GradeStep,
+    OperatingPoint,
+)
 
-MARKED_SHARE = 0.001
-"""An eye counts as marked when its mask covers more than this share of the retina."""
 MIN_MASK_LEVEL = 90
 """Of 255. However clean the healthy eyes are, fainter evidence than this is not outlined."""
+_FAINTEST_LEVEL = 8
 _MIN_PAIRED_PER_CLASS = 10
 
 
-def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings) -> Decisions:
-    """`scores` has the label columns, each image's `logit`, and its `marked_level` (see `marked_level`)."""
-    truth, logits = is_referable(scores).to_numpy(), scores["logit"].to_numpy()
-    (slope,), intercept = _platt(logits[:, None], truth)
-    if slope <= 0:  # No better than chance. Turning the ranking over would only hide that.
-        slope, intercept = 1e-3, math.log(truth.mean() / (1 - truth.mean()))
-    calibration = Calibration(slope=slope, intercept=intercept)
-    probability = calibration.probability(logits)
+def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings, learned_grades: bool = True) -> Decisions:
+    """`scores` are as `Scores.beside` gives them. `learned_grades` is false if only the referable logit was trained."""
+    truth = is_referable(scores).to_numpy()
+    calibration = _calibration(scores["logit"].to_numpy(), truth)
+    probability = calibration.probability(scores["logit"].to_numpy())
     healthy = scores["marked_level"][is_healthy(scores)]
     level = int(healthy.quantile(1 - settings.healthy_marked, interpolation="higher")) if len(healthy) else 128
     default = at_sensitivity(truth, probability, settings.sensitivity)
@@ -35,13 +40,9 @@ def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings) -> Decision
         high_specificity=specific if specific.threshold > default.threshold else default,
         mask_level=min(255, max(MIN_MASK_LEVEL, level)),
         both_eyes=_fit_both_eyes(scores, settings.sensitivity),
+        grades=_fit_grades(scores.dropna(subset="grade"), learned_grades),
+        faintest_level=_FAINTEST_LEVEL,
     )
-
-
-def marked_level(evidence: np.ndarray, retina_pixels: int) -> int:
-    """The lowest mask level at which this eye would not count as marked."""
-    above = np.bincount(evidence.ravel(), minlength=257)[::-1].cumsum()[::-1]
-    return int(np.argmax(above <= MARKED_SHARE * retina_pixels))
 
 
 def at_sensitivity(truth: np.ndarray, probability: np.ndarray, target: float) -> OperatingPoint:
@@ -73,9 +74,32 @@ def _just_above(truth: np.ndarray, probability: np.ndarray, floor: float) -> Ope
     )
 
 
+def _calibration(logits: np.ndarray, truth: np.ndarray) -> Calibration:
+    if truth.any() and not truth.all():
+        (slope,), intercept = _platt(logits[:, None], truth)
+        if slope > NO_BETTER_THAN_CHANCE:
+            return Calibration(slope=slope, intercept=intercept)
+    # The logit says nothing. Turning the ranking over would only hide that.
+    return Calibration(slope=NO_BETTER_THAN_CHANCE, intercept=math.log((truth.sum() + 1) / ((~truth).sum() + 1)))
+
+
+def _fit_grades(scores: pd.DataFrame, learned_grades: bool) -> GradeCalibration | None:
+    if scores.empty:
+        return None
+    grades = scores["grade"].to_numpy(int)
+
+    def step(grade: int, among: np.ndarray) -> GradeStep:
+        logit = (grade if learned_grades else REFERABLE_GRADE) - 1
+        fit = _calibration(scores[GRADE_LOGITS[logit]].to_numpy()[among], grades[among] >= grade)
+        return GradeStep(slope=fit.slope, intercept=fit.intercept, logit=logit)
+
+    return GradeCalibration(mild=step(1, grades < 2), severe=step(3, grades >= 2), proliferative=step(4, grades >= 3))
+
+
 def _fit_both_eyes(scores: pd.DataFrame, sensitivity: float) -> BothEyes | None:
     pairs = scores.assign(fellow=fellow_logits(scores)).dropna(subset="fellow")
-    truth, logits = is_referable(pairs).to_numpy(), pairs[["logit", "fellow"]].to_numpy()
+    truth = is_referable(pairs).to_numpy()
+    logits = pairs[["logit", "fellow"]].to_numpy()
     if min(truth.sum(), (~truth).sum()) < _MIN_PAIRED_PER_CLASS:
         return None
     (own, fellow), intercept = _platt(logits, truth)

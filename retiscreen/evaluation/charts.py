@@ -3,8 +3,9 @@
 import pandas as pd
 
 from retiscreen.evaluation.curves import AXES
+from retiscreen.evaluation.figures import Metrics
 from retiscreen.reporting.charts import chart
-from retiscreen.reporting.phrases import SPLIT_NAMES, Figures
+from retiscreen.reporting.phrases import SPLIT_NAMES
 
 _COLOURS = {"val": "#c9822b", "test": "#14618c"}
 _LABELS = {
@@ -12,9 +13,10 @@ _LABELS = {
     "precision_recall": ("Precision and recall", "Sensitivity", "Positive predictive value"),
     "calibration": ("Calibration", "Predicted probability", "Share that is referable"),
 }
+_TRAINING = {"val_auroc": ("Validation AUROC", _COLOURS["val"]), "cross_entropy": ("Training cross-entropy", "#555")}
 
 
-def charts(plots: dict[str, pd.DataFrame], metrics: Figures, training: pd.DataFrame) -> dict[str, bytes]:
+def charts(plots: dict[str, pd.DataFrame], metrics: Metrics, training: pd.DataFrame) -> dict[str, bytes]:
     """By title."""
     drawn: dict[str, bytes] = {}
     for name, (x, y) in AXES.items():
@@ -23,37 +25,15 @@ def charts(plots: dict[str, pd.DataFrame], metrics: Figures, training: pd.DataFr
         with chart(drawn, *_LABELS[name]) as axes:
             if name != "precision_recall":
                 axes.plot([0, 1], [0, 1], ":", color="#999")
-            for key, points in plots[name].groupby("split"):
-                split = str(key)
-                axes.plot(
-                    points[x],
-                    points[y],
-                    "o-" if name == "calibration" else "-",
-                    color=_COLOURS[split],
-                    label=SPLIT_NAMES[split],
-                    markersize=4,
-                )
-                if name == "roc":
-                    axes.plot(
-                        1 - metrics[split]["specificity"], metrics[split]["sensitivity"], "o", color=_COLOURS[split]
-                    )
+            style = "o-" if name == "calibration" else "-"
+            for split, figures in metrics.splits.items():
+                points = plots[name][plots[name]["split"] == split]
+                axes.plot(points[x], points[y], style, color=_COLOURS[split], label=SPLIT_NAMES[split], markersize=4)
+                if name == "roc" and figures.specificity is not None and figures.sensitivity is not None:
+                    axes.plot(1 - figures.specificity, figures.sensitivity, "o", color=_COLOURS[split])
             axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     with chart(drawn, "Training", "Epoch", "") as axes:
-        axes.plot(
-            training["epoch"],
-            training["val_auroc"],
-            "o-",
-            color=_COLOURS["val"],
-            label="Validation AUROC",
-            markersize=4,
-        )
-        axes.plot(
-            training["epoch"],
-            training["cross_entropy"],
-            "o-",
-            color="#555",
-            label="Training cross-entropy",
-            markersize=4,
-        )
+        for column, (label, colour) in _TRAINING.items():
+            axes.plot(training["epoch"], training[column], "o-", color=colour, label=label, markersize=4)
         axes.set(ylim=(0, None))
     return drawn

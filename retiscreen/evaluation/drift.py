@@ -1,12 +1,10 @@
 """Whether new photographs score as the validation images did."""
 
-from typing import Self
-
 import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact, ks_2samp
 
-from retiscreen.io.bundle import Record
+from retiscreen.evaluation.reference import Reference
 
 WINDOW = 200
 """The fewest recent photographs to judge by, where there are that many."""
@@ -15,26 +13,17 @@ _SCORE_GAP, _UNGRADABLE_GAP = 0.1, 0.02  # with many images, gaps that matter to
 _MOST_KEPT = 2000
 
 
-class Reference(Record):
-    """How a model scored its validation images."""
-
-    auroc: float
-    images: int
-    not_graded: int
-    probabilities: list[float]
-    """Of the gradable images, or evenly spaced quantiles of them."""
-
-    @classmethod
-    def of(cls, rows: pd.DataFrame, auroc: float) -> Self:
-        graded = _probabilities(rows)
-        kept = np.quantile(graded, np.linspace(0, 1, min(len(graded), _MOST_KEPT)))
-        return cls(auroc=auroc, images=len(rows), not_graded=len(rows) - len(graded), probabilities=kept.tolist())
+def reference_of(rows: pd.DataFrame, auroc: float) -> Reference:
+    graded = _probabilities(rows)
+    kept = np.quantile(graded, np.linspace(0, 1, min(len(graded), _MOST_KEPT))) if len(graded) else graded
+    return Reference(auroc=auroc, images=len(rows), not_graded=len(rows) - len(graded), probabilities=kept.tolist())
 
 
 def drift(reference: Reference, rows: pd.DataFrame) -> list[str]:
     """A sentence for each way in which rows with a `status` and a `probability` differ from validation."""
-    found, graded = [], _probabilities(rows)
-    if len(graded):
+    found = []
+    graded = _probabilities(rows)
+    if len(graded) and reference.probabilities:
         test = ks_2samp(graded, reference.probabilities)
         if test.pvalue < _CHANCE and test.statistic > _SCORE_GAP:
             found.append(
@@ -42,7 +31,8 @@ def drift(reference: Reference, rows: pd.DataFrame) -> list[str]:
                 f"and was {np.median(reference.probabilities):.3f} on validation (KS distance {test.statistic:.2f})"
             )
     counts = [[len(rows) - len(graded), len(graded)], [reference.not_graded, reference.images - reference.not_graded]]
-    now, then = counts[0][0] / len(rows), reference.not_graded / reference.images
+    now = counts[0][0] / len(rows)
+    then = reference.not_graded / reference.images
     if fisher_exact(counts).pvalue < _CHANCE and abs(now - then) > _UNGRADABLE_GAP:
         found.append(
             f"{now:.1%} of {len(rows):,} new photographs could not be graded, against {then:.1%} on validation"

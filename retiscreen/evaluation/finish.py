@@ -5,18 +5,29 @@ from pathlib import Path
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.calibration import fit_decisions
 from retiscreen.evaluation.card import write_card
-from retiscreen.evaluation.scores import score
+from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import CalibrateSettings
+from retiscreen.evaluation.trained_on import digests_of
 from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
 
 
-def finish_bundle(network: Path, crops: CropSet, settings: CalibrateSettings, out: Path) -> None:
+def finish_bundle(network: Path, crops: CropSet, settings: CalibrateSettings, out: Path) -> Scores:
+    """Returns the scores of the validation images."""
     trained = Bundle.load(network, Description)
-    decisions = fit_decisions(score(Reader(trained), crops.of("val").usable()), settings)
+    validation = crops.of("val")
+    scores = Scores.of(Reader(trained), validation)
     lineage = trained.description.lineage
-    lineage = lineage.model_copy(update={"parameters": lineage.parameters | {"calibrate": settings.model_dump()}})
-    description = trained.description.model_copy(update={"decisions": decisions, "lineage": lineage})
+    learned_grades = bool(lineage.parameters["train"].get("ordinal", True))
+    parameters = lineage.parameters | {"calibrate": settings.model_dump()}
+    description = Description(
+        architecture=trained.description.architecture,
+        preprocessing=trained.description.preprocessing,
+        lineage=lineage.model_copy(update={"parameters": parameters}),
+        decisions=fit_decisions(scores.beside(validation.usable().rows), settings, learned_grades),
+        trained_on=digests_of(crops.of("train").usable().rows),
+    )
     Bundle(description, trained.weights).save(out)
     write_card(description, out)
+    return scores

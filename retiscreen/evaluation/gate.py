@@ -2,33 +2,40 @@
 
 from retiscreen.evaluation.settings import PromoteSettings
 from retiscreen.prediction.description import Description
-from retiscreen.reporting.phrases import HEADLINES, Figures, value, with_interval
+from retiscreen.reporting.figures import Classification
+from retiscreen.reporting.phrases import HEADLINES, number, value, with_interval
+
+_JUDGED = ("auroc", "sensitivity", "specificity")
 
 
-def below_floors(validation: Figures, model: Description, settings: PromoteSettings) -> list[str]:
-    floors = {name: getattr(settings, f"min_{name}") for name in ("auroc", "sensitivity", "specificity")}
+def below_floors(validation: Classification, model: Description, settings: PromoteSettings) -> list[str]:
+    floors = {name: getattr(settings, f"min_{name}") for name in _JUDGED}
     reasons = [
-        f"{HEADLINES[name]} is {value(validation, name)}, under the floor of {value(floors, name)}"
+        f"{HEADLINES[name]} is {value(validation, name)}, under the floor of {number(name, floor)}"
         for name, floor in floors.items()
-        if validation[name] < floor
+        if (validation.get(name) or 0) < floor
     ]
-    if settings.min_auroc > 0.5 and validation["intervals"]["auroc"][0] <= 0.5:
+    if settings.min_auroc > 0.5 and validation.intervals["auroc"][0] <= 0.5:
         reasons.append(f"AUROC of {with_interval(validation, 'auroc')} cannot be told from chance")
     if model.lineage.collapse and not settings.allow_collapsed:
         reasons.append(f"When training ended, {model.lineage.collapse}")
     return reasons
 
 
-def behind(gaps: Figures, settings: PromoteSettings) -> list[str]:
+def behind(gaps: Classification, settings: PromoteSettings) -> list[str]:
     """`gaps` are the model's figures minus the champion's, on the same images.
 
     AUROC may not be lower at all. The others count where the whole interval is lower: the model's operating point was
     fitted to these very images, and the champion's lies a little to either side of it by chance.
     """
-    clearly = {name: gaps["intervals"][name][1] < -settings.tolerance for name in ("sensitivity", "specificity")}
+    if gaps.auroc is None or gaps.sensitivity is None:
+        advice = "Add validation images, or set promote.tolerance to 1 to do without the comparison"
+        unseen = f"The validation images that the champion was not trained on lack a class. {advice}"
+        return [unseen] if settings.tolerance < 1 else []
+    clearly = {name: gaps.intervals[name][1] < -settings.tolerance for name in ("sensitivity", "specificity")}
     worse = {
-        "auroc": gaps["auroc"] < -settings.tolerance,
+        "auroc": gaps.auroc < -settings.tolerance,
         "sensitivity": clearly["sensitivity"],
-        "specificity": clearly["specificity"] and gaps["sensitivity"] <= 0,
+        "specificity": clearly["specificity"] and gaps.sensitivity <= 0,
     }
     return [f"{HEADLINES[name]} minus the champion's is {with_interval(gaps, name)}" for name in worse if worse[name]]

@@ -1,20 +1,23 @@
 """One self-contained page for a clinical reader."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
+import numpy as np
 import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import EYEPACS
 from retiscreen.evaluation.charts import charts
+from retiscreen.evaluation.figures import Metrics
 from retiscreen.evaluation.summary import FLOORS
+from retiscreen.fundus.lesions import LESION_KINDS
+from retiscreen.prediction.finding import lesions_by_kind
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.reporting.page import data_url, jpeg_url, write_page
-from retiscreen.reporting.phrases import Figures
-from retiscreen.reporting.pictures import outlined, tinted
+from retiscreen.prediction.reader import Reading
+from retiscreen.reporting.page import data_url, jpeg_url, page
+from retiscreen.reporting.pictures import COLOURS, outlined, outlined_by_kind, tinted
 
 # Accuracy, F1 and AUROC from Table 1 of Zhu et al.
 PAPER = {
@@ -26,28 +29,21 @@ OFFICIAL_SPLIT = {"val": 10_906, "test": 42_670}
 _WORST, _EXAMPLES, _SET_ASIDE_ROWS = 6, 3, 50
 
 
-def write_report(
-    path: Path,
-    metrics: Figures,
-    plots: dict[str, pd.DataFrame],
-    scores: pd.DataFrame,
-    crops: CropSet,
-    predictor: Predictor,
-) -> None:
+def report_page(
+    metrics: Metrics, plots: dict[str, pd.DataFrame], scores: pd.DataFrame, crops: CropSet, predictor: Predictor
+) -> bytes:
     description = predictor.bundle.description
-    split = "test" if "test" in metrics else "val"
+    split = "test" if metrics.test else "val"
     ranked = scores[(scores["split"] == split) & (scores["status"] == "ok")].sort_values("probability")
     truth = is_referable(ranked)
     aside = crops.rows[crops.rows["status"] != "ok"]
     gallery = _Gallery(crops, predictor)
     drawn = charts(plots, metrics, pd.DataFrame(description.lineage.curves))
 
-    write_page(
-        path,
+    return page(
         "evaluation/report.html.jinja",
         metrics=metrics,
         split=split,
-        splits=[name for name in ("test", "val") if name in metrics],
         floors=FLOORS,
         model=description,
         checksum=predictor.bundle.checksum,
@@ -56,6 +52,7 @@ def write_report(
         examples=[gallery.panels(row) for row in ranked[truth & ranked["referred"]][::-1].head(_EXAMPLES).itertuples()],
         misses=[gallery.case(row) for row in ranked[truth & ~ranked["referred"]].head(_WORST).itertuples()],
         alarms=[gallery.case(row) for row in ranked[~truth & ranked["referred"]][::-1].head(_WORST).itertuples()],
+        colours=dict(zip(LESION_KINDS, COLOURS, strict=True)) if gallery.shows_kinds else {},
         aside=aside.head(_SET_ASIDE_ROWS).to_dict("records"),
         aside_count=len(aside),
         input_count=len(crops),
@@ -66,27 +63,44 @@ def is_official(scores: pd.DataFrame) -> bool:
     return bool((scores["table"] == EYEPACS).all()) and scores["split"].value_counts().to_dict() == OFFICIAL_SPLIT
 
 
+class _Case(NamedTuple):
+    image: str
+    caption: str
+    pictures: dict[str, str]
+    """Data URLs by title."""
+
+
 class _Gallery:
     def __init__(self, crops: CropSet, predictor: Predictor) -> None:
-        self._crops, self._reader, self._level = crops, predictor.reader, predictor.decisions.mask_level
+        self._crops = crops
+        self._predictor = predictor
+        self.shows_kinds = False
 
-    def case(self, row: Any) -> dict[str, Any]:
+    def case(self, row: Any) -> _Case:
         crop = self._crops.crop(row)
-        return {
-            "row": row,
-            "picture": jpeg_url(outlined(crop.pixels(), self._reader.read(crop).evidence >= self._level)),
-        }
+        return _case(row, {"Outlines": self._outlined(crop.pixels(), self._predictor.reader.read(crop))})
 
-    def panels(self, row: Any) -> dict[str, Any]:
+    def panels(self, row: Any) -> _Case:
         """The paper's Figure 3, and the final outline."""
         crop = self._crops.crop(row)
-        pixels, reading = crop.pixels()[..., :3], self._reader.read(crop)
+        pixels = crop.pixels()[..., :3]
+        reading = self._predictor.reader.read(crop)
         panels = {"Photograph": pixels}
         for name, coarse in reading.maps.items():
             enlarged = cv2.resize(coarse, pixels.shape[:2], interpolation=cv2.INTER_LINEAR)
-            panels |= {
-                name: tinted(pixels, coarse),
-                f"{name}, above half its peak": outlined(pixels, enlarged > coarse.max() / 2),
-            }
-        panels["Exported outline"] = outlined(pixels, reading.evidence >= self._level)
-        return {"row": row, "panels": {name: jpeg_url(picture) for name, picture in panels.items()}}
+            panels[name] = tinted(pixels, coarse)
+            panels[f"{name}, above half its peak"] = outlined(pixels, enlarged > coarse.max() / 2)
+        return _case(row, panels | {"Exported outline": self._outlined(pixels, reading)})
+
+    def _outlined(self, pixels: np.ndarray, reading: Reading) -> np.ndarray:
+        marked = reading.evidence >= self._predictor.decisions.mask_level_of(reading.evidence)
+        if reading.kinds is None:
+            return outlined(pixels, marked)
+        self.shows_kinds = True
+        return outlined_by_kind(pixels, lesions_by_kind(marked, reading.kinds)[0])
+
+
+def _case(row: Any, pictures: dict[str, np.ndarray]) -> _Case:
+    label = f"Grade {row.grade}" if pd.notna(row.grade) else "Referable" if row.referable else "Not referable"
+    urls = {title: jpeg_url(pixels) for title, pixels in pictures.items()}
+    return _Case(row.image, f"{label}, probability {row.probability:.2f}", urls)

@@ -21,6 +21,8 @@ class EvaluateSettings(Section):
     """A lesion folder to score the masks on. It is never trained on."""
     resamples: Annotated[Whole, Field(ge=100, le=100_000)] = 2000
     """Bootstrap resamples of the patients."""
+    subgroups: list[str] = ["grade", "eye", "table"]
+    """Columns whose groups of 10 patients or more go into metrics.json, and so to git."""
 
 
 class PromoteSettings(Section):

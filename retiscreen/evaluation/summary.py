@@ -2,79 +2,80 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from retiscreen.data.grades import is_healthy, is_referable
-from retiscreen.evaluation.calibration import MARKED_SHARE, fellow_logits
-from retiscreen.io.sheets import EXTRA
-from retiscreen.prediction.description import Decisions
+from retiscreen.evaluation.calibration import fellow_logits
+from retiscreen.evaluation.figures import Grading, HealthyEyes, Split, Subgroup
+from retiscreen.evaluation.grading import grading
+from retiscreen.evaluation.scores import GRADE_LOGITS, MARKED_SHARE
+from retiscreen.evaluation.subgroups import groups_by, subgroup_columns
+from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, median_grade
+from retiscreen.reporting.figures import Classification
 from retiscreen.reporting.metrics import Cases, difference, figures
-from retiscreen.reporting.phrases import Figures
 
 FLOORS = {"sensitivity": 0.85, "specificity": 0.825}
 """What the IDx-DR trial had to clear."""
-MAX_SUBGROUPS = 20
 
 
 def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
-    """Add `probability` and `referred`, alone and from both eyes. An image with no partner keeps its own."""
-    probability = pd.Series(decisions.calibration.probability(scores["logit"].fillna(0)), scores.index).where(
-        scores["logit"].notna()
-    )
+    """Add `probability` and `referred`, alone and from both eyes, and the grades. Unscored rows get NaN."""
+    scored = scores["logit"].notna()
+    logit = scores["logit"].fillna(0)
+    probability = pd.Series(decisions.calibration.probability(logit), scores.index).where(scored)
     scores = scores.assign(probability=probability, referred=probability >= decisions.default.threshold)
-    if (blend := decisions.both_eyes) is None:
-        return scores
-    fellow = fellow_logits(scores)
-    paired = fellow.notna() & scores["logit"].notna()
-    both = blend.probability(scores["logit"].fillna(0), fellow.fillna(0))
-    return scores.assign(
-        probability_both_eyes=probability.mask(paired, both),
-        referred_both_eyes=scores["referred"].mask(paired, both >= blend.threshold),
-    )
+    if decisions.grades:
+        by_grade = decisions.grades.probabilities(probability.to_numpy(), scores[GRADE_LOGITS].fillna(0).to_numpy())
+        scores["predicted_grade"] = pd.Series(median_grade(by_grade), scores.index, "Int64").where(scored)
+        scores[GRADE_COLUMNS] = by_grade
+    if blend := decisions.both_eyes:
+        fellow = fellow_logits(scores)
+        paired = fellow.notna() & scored  # an image with no partner keeps its own
+        both = blend.probability(logit, fellow.fillna(0))
+        scores["probability_both_eyes"] = probability.mask(paired, both)
+        scores["referred_both_eyes"] = scores["referred"].mask(paired, both >= blend.threshold)
+    return scores
 
 
-def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Figures:
-    """The top level covers every graded image that decodes, at the default operating point."""
+def as_screened(scores: pd.DataFrame) -> pd.DataFrame:
+    """The graded rows as a programme counts them: no one is sent home on a photograph that could not be judged."""
     graded = scores[scores["status"] != "excluded"]
-    decoded = graded.dropna(subset="logit")
-    cases = _cases(decoded)
-    # No one is sent home on a photograph that could not be graded.
-    gradable = graded["status"] == "ok"
-    screened = graded.assign(
-        probability=graded["probability"].where(gradable, 1), referred=graded["referred"] | ~gradable
-    )
-    patients = screened.groupby("patient", as_index=False)[["referable", "probability", "referred"]].max()
+    judged = graded["status"] == "ok"
+    return graded.assign(probability=graded["probability"].where(judged, 1), referred=graded["referred"] | ~judged)
 
-    def at(threshold: float) -> Figures:
+
+def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Split:
+    decoded = scores[scores["status"] != "excluded"].dropna(subset="logit")
+    cases = _cases(decoded)
+    screened = as_screened(scores)
+    patients = screened.groupby("patient", as_index=False)[["referable", "probability", "referred"]].max()
+    in_a_programme = figures(_cases(screened), resamples)
+
+    def at(threshold: float) -> Classification:
         return figures(replace(cases, referred=cases.probability >= threshold), resamples)
 
-    summary = figures(cases, resamples)
-    summary["not_scored"] = len(scores) - len(decoded)
-    summary["at_half"] = at(0.5)
-    summary["high_specificity"] = at(decisions.high_specificity.threshold)
-    summary["as_screened"] = figures(_cases(screened), resamples)
-    summary["by_patient"] = figures(_cases(patients), resamples)
-    if decisions.both_eyes:
-        summary["both_eyes"] = figures(_cases(decoded, "_both_eyes"), resamples)
-    bounds = summary["as_screened"].get("intervals", {})
-    summary["clears_floors"] = all(name in bounds and bounds[name][0] > floor for name, floor in FLOORS.items())
-    healthy = graded["marked"][gradable & is_healthy(graded)]
-    if len(healthy):
-        summary["grade_0"] = {"marked_eyes": float((healthy > MARKED_SHARE).mean()), "mean_area": float(healthy.mean())}
-    columns = ["grade", "eye", "table", *(column for column in decoded if str(column).startswith(EXTRA))]
-    summary["subgroups"] = [
-        {"column": str(column).removeprefix(EXTRA), "value": value, **figures(_cases(rows), resamples)}
-        for column in columns
-        for value, rows in _subgroups(decoded, str(column))
-    ]
-    return summary
+    optional = {
+        "both_eyes": figures(_cases(decoded, "_both_eyes"), resamples) if decisions.both_eyes else None,
+        "grades": _grading(decoded, resamples) if decisions.grades else None,
+        "grade_0": _healthy_eyes(decoded),
+    }
+    return Split(
+        **figures(cases, resamples).model_dump(exclude_unset=True),
+        **{name: found for name, found in optional.items() if found},  # type: ignore[arg-type]
+        not_scored=len(scores) - len(decoded),
+        at_half=at(0.5),
+        high_specificity=at(decisions.high_specificity.threshold),
+        as_screened=in_a_programme,
+        by_patient=figures(_cases(patients), resamples),
+        clears_floors=all(in_a_programme.intervals.get(name, (0, 0))[0] > floor for name, floor in FLOORS.items()),
+        subgroups=_subgroups(decoded, resamples),
+    )
 
 
-def compare(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> Figures:
-    """Two models' scores of the same rows, each at its own operating point."""
-    both = ours["probability"].notna() & theirs["probability"].notna()
-    return difference(_cases(ours[both]), _cases(theirs[both]), resamples)
+def compare(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> Classification:
+    """Two models' scores, each at its own operating point, on the rows that both have scored."""
+    both = ours["probability"].dropna().index.intersection(theirs["probability"].dropna().index)
+    return difference(_cases(ours.loc[both]), _cases(theirs.loc[both]), resamples)
 
 
 def _cases(rows: pd.DataFrame, suffix: str = "") -> Cases:
@@ -86,14 +87,24 @@ def _cases(rows: pd.DataFrame, suffix: str = "") -> Cases:
     )
 
 
-def _subgroups(rows: pd.DataFrame, column: str) -> list[tuple[str, pd.DataFrame]]:
-    """By value, or by quartile for a number such as age. A column of free text gives none."""
-    values = rows[column]
-    if values.nunique() > MAX_SUBGROUPS:
-        numbers = pd.to_numeric(values, errors="coerce").replace([np.inf, -np.inf], np.nan)
-        if numbers.notna().sum() < 0.9 * (values != "").sum():
-            return []
-        by_quartile = numbers.groupby(pd.qcut(numbers, 4, duplicates="drop"), observed=True)
-        return [(f"{group.min():g} to {group.max():g}", rows.loc[group.index]) for _, group in by_quartile]
-    groups = [(str(value) or "not given", group) for value, group in rows.groupby(values)]
-    return groups if len(groups) > 1 else []
+def _grading(rows: pd.DataFrame, resamples: int) -> Grading | None:
+    graded = rows.dropna(subset="grade")
+    if graded.empty:
+        return None
+    patient = pd.factorize(graded["patient"])[0]
+    return grading(graded["grade"].to_numpy(int), graded[GRADE_COLUMNS].to_numpy(), patient, resamples)
+
+
+def _healthy_eyes(rows: pd.DataFrame) -> HealthyEyes | None:
+    marked = rows["marked"][(rows["status"] == "ok") & is_healthy(rows)]
+    if marked.empty:
+        return None
+    return HealthyEyes(marked_eyes=(marked > MARKED_SHARE).mean(), mean_area=marked.mean())
+
+
+def _subgroups(rows: pd.DataFrame, resamples: int) -> list[Subgroup]:
+    return [
+        Subgroup(column=title, value=value, **figures(_cases(rows.loc[own]), resamples).model_dump(exclude_unset=True))
+        for title, column in subgroup_columns(rows).items()
+        for value, own in groups_by(rows[column]).items()
+    ]

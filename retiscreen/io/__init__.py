@@ -1,0 +1,1 @@
+"""Files, archives, tables, bundles, and the one writer of output folders."""

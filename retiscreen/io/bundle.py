@@ -41,6 +41,15 @@ class ModelDescription(Record):
     format: int
     lineage: Lineage
 
+    def cautions(self) -> list[str]:
+        """What anyone who uses the model must be told."""
+        found = []
+        if self.lineage.synthetic:
+            found.append("This model was trained on synthetic images: its results say nothing about real eyes.")
+        if self.lineage.collapse:
+            found.append(f"Do not rely on this model's maps: when training ended, {self.lineage.collapse}.")
+        return found
+
 
 D = TypeVar("D", bound=ModelDescription)
 

@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import NoInputs, RetiscreenError, Unreadable
 from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files, without_suffix
+from retiscreen.io.predictions import is_output_picture
+from retiscreen.io.tables import from_sheet, parse_table
 
+CROP_TABLE, CROP_HEADER, CONTACT_SHEET = "crops.csv", b"image,status,reason,crop,", "set_aside.jpg"
 # Any other file gets a row, if only to say that it is unreadable: a photograph must never be passed over in silence.
 _NOT_PHOTOGRAPHS = (".csv", ".tsv", ".xlsx", ".xls", ".txt", ".md", ".json", ".xml", ".yaml", ".html", ".db", ".ini")
 
@@ -30,36 +34,64 @@ class Input(NamedTuple):
         return f"{plain}-{hashlib.sha256(os.fsencode(self.image)).hexdigest()[:10]}"
 
 
-def find_inputs(files: Files, roots: Iterable[str | Path], out: Path | None = None) -> list[Input]:
-    """Each file once, leaving out whatever lies in the output folder."""
-    own = os.path.join(os.path.realpath(out), "") if out else None
+def find_inputs(files: Files, roots: Iterable[str | Path], own: Collection[str] = ()) -> list[Input]:
+    """Each file once. A folder's documents are left out, as are Retiscreen's own outputs and the locations `own`."""
+    written = {identity(files, location) for location in own}
     locations: dict[str, str] = {}
-    absent: list[str] = []
+    absent = []
     for root in map(str, roots):
-        local = "://" not in root
-        if own and local and os.path.join(os.path.realpath(files.local(root)), "").startswith(own):
-            raise RetiscreenError(f"{root} lies in the output folder: choose another --out")
         # One missing file among others gets its row like any bad file.
-        missing = local and root.lower().endswith(IMAGE_SUFFIXES) and not os.path.exists(files.local(root))
-        absent += [root] if missing else []
-        for entry in [Entry(root, root)] if missing else files.walk(root):
-            real = os.path.realpath(files.local(entry.location)) if local else entry.location
-            if entry.location == root or not (
-                entry.name.lower().endswith(_NOT_PHOTOGRAPHS) or (own and real.startswith(own))
-            ):
-                locations.setdefault(os.path.abspath(entry.location) if local else real, entry.location)
-    if set(locations.values()) <= set(absent):
-        raise RetiscreenError(f"{absent[0]} does not exist" if absent else "the inputs hold no photographs")
+        if "://" not in root and root.lower().endswith(IMAGE_SUFFIXES) and not os.path.exists(files.local(root)):
+            absent.append(root)
+            found = [root]
+        else:
+            found = _photographs(files, root)
+        for location in found:
+            if (key := identity(files, location)) not in written:
+                locations.setdefault(key, location)
+    if absent and set(locations.values()) <= set(absent):
+        raise RetiscreenError(f"{absent[0]} does not exist")
+    if not locations:
+        raise NoInputs("the inputs hold no photographs")
     return [Input(location, location) for location in locations.values()]
 
 
-def versions_of(inputs: list[Input], files: Files) -> list[str]:
-    """For each input, a text that changes when its file does."""
+def identity(files: Files, location: str) -> str:
+    """The same for a file by whichever link its folder is reached."""
+    if "://" in location:
+        return location
+    folder, name = os.path.split(files.local(location))
+    return os.path.join(os.path.realpath(folder), name)
 
-    def version(item: Input) -> str:
+
+def versions_of(locations: Iterable[str], files: Files) -> list[str]:
+    """For each, a text that changes when its file does."""
+
+    def version(location: str) -> str:
         try:
-            return files.stamp(item.location)
-        except OSError:
+            return files.stamp(location)
+        except (OSError, Unreadable):
             return ""
 
-    return list(map(version, inputs))
+    return list(map(version, locations))
+
+
+def _photographs(files: Files, root: str) -> list[str]:
+    entries = list(files.walk(root))
+    if [entry.location for entry in entries] == [root]:
+        return [root]
+    pictures = [entry.location for entry in entries if not entry.name.lower().endswith(_NOT_PHOTOGRAPHS)]
+    pictures = [location for location in pictures if not is_output_picture(location)]
+    tables = (entry for entry in entries if posixpath.basename(entry.name) == CROP_TABLE)
+    cropped = {location for table in tables for location in _written_by_crop(files, table)}
+    originals = [location for location in pictures if location not in cropped]
+    # A folder with nothing but crops was chosen for them.
+    return originals or [location for location in pictures if posixpath.basename(location) != CONTACT_SHEET]
+
+
+def _written_by_crop(files: Files, table: Entry) -> list[str]:
+    data = files.read(table.location)
+    if not data.startswith(CROP_HEADER):
+        return []
+    names = [*from_sheet(parse_table(data)["crop"]), CONTACT_SHEET]
+    return [table.location.removesuffix(CROP_TABLE) + name for name in names]

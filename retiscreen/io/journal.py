@@ -1,43 +1,93 @@
-"""What a job has finished, kept in its output folder so that an interrupted job goes on where it stopped."""
+"""An output's record of the files that Retiscreen wrote there, and of the work that is finished.
+
+It is a folder of entries that never change, so it needs no locks, works in S3 and survives a kill at any moment.
+"""
 
 import json
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
-from typing import Any, Self
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from retiscreen.io.destination import Destination
+from retiscreen.parallel import in_order
 
-from retiscreen.errors import RetiscreenError
+FOLDER = ".retiscreen-journal"
+Row = dict[str, str | float | bool | None]
+"""Of a job's table."""
+_FORMAT = 1
+_MOST_ENTRIES = 20
+_MOST_DIGESTS = 8  # of one name: writers that race, or were killed, each note a content that may never arrive
 
-Row = dict[str, Any]
+
+class Written(NamedTuple):
+    job: str
+    digests: list[str]
+
+
+class Finished(NamedTuple):
+    stamp: str
+    """Changes when the work must be done again."""
+    row: Row
 
 
 class Journal:
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
+    def __init__(self, destination: Destination, folder: str = FOLDER) -> None:
+        self._destination = destination
+        self._folder = folder
+        self._entries: list[str] = []
+        self.files: dict[str, Written] = {}
+        self.finished: dict[str, Finished] = {}
+        self.damaged = False
+        self.refresh()
 
-    @classmethod
-    @contextmanager
-    def open(cls, folder: Path) -> Iterator[Self]:
-        folder.mkdir(parents=True, exist_ok=True)
+    def refresh(self) -> None:
+        """Read the entries that others have added."""
+        listed = (f"{self._folder}/{name}" for name in self._destination.sizes(self._folder))
+        new = sorted(set(listed) - set(self._entries))
+        snapshots = list(in_order(self._destination.get, new, self._destination.connections))
+        for name, (data, _) in zip(new, snapshots, strict=True):
+            if data is not None:
+                self._entries.append(name)
+                self._read(data)
+        if any(data is None for data, _ in snapshots):  # they were merged meanwhile
+            self.refresh()
+
+    def add(self, files: Mapping[str, Written], finished: Mapping[str, Finished]) -> None:
+        name = f"{self._folder}/{time.time_ns():020}-{uuid.uuid4().hex[:8]}.json"
+        self._destination.put(name, json.dumps({"format": _FORMAT, "files": files, "finished": finished}).encode())
+        self._entries.append(name)
+        self._merge(files, finished)
+
+    def compact(self) -> None:
+        """Merge many entries into one. A place that forbids deleting just keeps them."""
+        if len(self._entries) > _MOST_ENTRIES or self.damaged:
+            merged, self._entries = self._entries, []
+            self.add(dict(self.files), dict(self.finished))
+            with suppress(PermissionError):
+                for name in merged:
+                    self._destination.delete(name)
+            self.damaged = False
+
+    def erase(self) -> None:
+        for name in self._entries:
+            self._destination.delete(name)
+        self._entries, self.files, self.finished = [], {}, {}
+
+    def _read(self, data: bytes) -> None:
         try:
-            held = FileLock(folder / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise RetiscreenError(f"another job is writing to {folder}") from None
-        with held, closing(sqlite3.connect(folder / ".journal", isolation_level=None)) as database:
-            database.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = TRUNCATE")
-            database.execute("CREATE TABLE IF NOT EXISTS done (key TEXT PRIMARY KEY, stamp TEXT, row TEXT)")
-            yield cls(database)
+            entry = json.loads(data)
+        except ValueError:  # A power cut can leave a file short.
+            self.damaged = True
+            return
+        files = {name: Written(*written) for name, written in entry["files"].items()}
+        self._merge(files, {key: Finished(*finished) for key, finished in entry["finished"].items()})
 
-    def get(self, key: str, stamp: str | None = None) -> Row | None:
-        """The recorded row, if its stamp is this one."""
-        found = self._database.execute("SELECT stamp, row FROM done WHERE key = ?", (key,)).fetchone()
-        return json.loads(found[1]) if found and stamp in (None, found[0]) else None
-
-    def put(self, key: str, stamp: str, row: Row) -> None:
-        self._database.execute("REPLACE INTO done VALUES (?, ?, ?)", (key, stamp, json.dumps(row)))
-
-    def forget(self, key: str) -> None:
-        self._database.execute("DELETE FROM done WHERE key = ?", (key,))
+    def _merge(self, files: Mapping[str, Written], finished: Mapping[str, Finished]) -> None:
+        for name, (job, digests) in files.items():
+            earlier = self.files.get(name)
+            kept = earlier.digests if earlier and earlier.job == job else []
+            kept = [digest for digest in kept if digest not in digests]
+            self.files[name] = Written(job, [*kept, *digests][-_MOST_DIGESTS:])
+        self.finished.update(finished)

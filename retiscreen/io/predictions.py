@@ -1,49 +1,58 @@
-"""A folder with predictions.csv and the pictures that it names, filled so that an interrupted job can go on."""
+"""The form that every scoring job's output has: predictions.csv, and pictures in a folder for each kind."""
 
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+import re
+from collections.abc import Mapping
+from typing import TypeVar
 
-import pandas as pd
+from retiscreen.io.destination import PROBE, Destination
+from retiscreen.io.job import Job, Outcome, Task
+from retiscreen.io.journal import Row
 
-from retiscreen.io.journal import Journal, Row
-from retiscreen.io.tables import write_sheet
-from retiscreen.progress import track
-
+T = TypeVar("T")
 TABLE = "predictions.csv"
-PICTURE_COLUMNS = ["mask", "heatmap", "overlay"]
+PICTURE_FOLDERS = {"mask": "masks", "heatmap": "heatmaps", "overlay": "overlays", "kinds": "kinds"}
+"""By the column that names the picture."""
+RELEASED_JOURNAL = ".journal"
+"""What version 0.2.0 left in a folder that it had begun to write to."""
+_PICTURE = re.compile(rf"(^|/)({'|'.join(PICTURE_FOLDERS.values())})/[\w-]*-[0-9a-f]{{10}}\.(png|jpg|tif)$")
 
 
-def fill_folder(
-    out: Path,
-    stamps: Mapping[str, str],
-    work: Callable[[list[str]], Iterable[Row]],
-    columns: list[str],
-    pictures: Mapping[str, str],
-) -> pd.DataFrame:
-    """`work` gets the stems whose stamps have changed, and writes each one's pictures: `{kind}s/{stem}{suffix}`."""
-
-    def is_done(row: Row | None) -> bool:
-        return row is not None and row["status"] == "ok" and all((out / row[kind]).exists() for kind in pictures)
-
-    with Journal.open(out) as journal:
-        # An old table would speak of pictures that are about to be replaced.
-        (out / TABLE).unlink(missing_ok=True)
-        todo = [stem for stem, stamp in stamps.items() if not is_done(journal.get(stem, stamp))]
-        for stem in todo:
-            journal.forget(stem)
-        for kind, suffix in pictures.items():
-            (out / f"{kind}s").mkdir(exist_ok=True)
-            for stem in todo:
-                (out / f"{kind}s/{stem}{suffix}").unlink(missing_ok=True)
-        for stem, row in zip(todo, track(work(todo), len(todo), "Scoring"), strict=True):
-            journal.put(stem, stamps[stem], row)
-        table = pd.DataFrame(map(journal.get, stamps), columns=columns)
-        write_sheet(table, out / TABLE)
-    return table
+def is_output_picture(path: str) -> bool:
+    """Whether a scoring job made it. Only those lie in such a folder with a hash at the end of their name."""
+    return _PICTURE.search(path) is not None
 
 
-def remove_others(table: pd.DataFrame, out: Path) -> None:
-    """Delete pictures that the table does not name."""
-    for kind, paths in table.filter(PICTURE_COLUMNS).items():
-        for path in set((out / f"{kind}s").iterdir()) - {out / path for path in paths.dropna()}:
-            path.unlink()
+def has_header(destination: Destination, name: str, header: str) -> bool:
+    """`header` is a pattern for the table's whole first line."""
+    return re.match(rf"(?:{header})\n".encode(), destination.read(name)) is not None
+
+
+class ScoringJob(Job[T]):
+    table = TABLE
+    pictures: Mapping[str, str]
+    """The suffix of each kind, by its column."""
+    released_header: str
+    """A pattern for the table's first line as version 0.2.0 wrote it."""
+    model_version: str
+
+    def task(self, item: T, stem: str, version: str) -> Task[T]:
+        return Task(item, stem, version, [self._path(column, stem) for column in self.pictures])
+
+    def outcome(self, stem: str, row: Row, pictures: Mapping[str, bytes]) -> Outcome:
+        """`pictures` are by column."""
+        paths = {column: self._path(column, stem) for column in pictures}
+        return Outcome({**row, **paths}, {paths[column]: data for column, data in pictures.items()})
+
+    def _path(self, column: str, stem: str) -> str:
+        return f"{PICTURE_FOLDERS[column]}/{stem}{self.pictures[column]}"
+
+    def recognise(self, destination: Destination) -> list[str]:
+        marks = destination.existing([PROBE, RELEASED_JOURNAL, TABLE])
+        if PROBE in marks and RELEASED_JOURNAL not in marks:  # its table is that of a published set
+            return []
+        has_table = has_header(destination, TABLE, f"{self.released_header}|{','.join(self.columns)}")
+        if not has_table and marks != {RELEASED_JOURNAL}:
+            return []
+        folders = (PICTURE_FOLDERS[column] for column in self.pictures)
+        paths = (f"{folder}/{name}" for folder in folders for name in destination.sizes(folder))
+        return [*filter(is_output_picture, paths), *([TABLE] if has_table else [])]

@@ -17,14 +17,14 @@ Real = Annotated[float, BeforeValidator(_not_a_boolean), Field(allow_inf_nan=Fal
 Share = Annotated[Real, Field(ge=0, le=1)]
 
 
-def _a_path_or_s3(place: str) -> str:
+def checked_place(place: str) -> str:
     scheme, marked, rest = place.partition("://")
     if marked and (scheme != "s3" or not re.fullmatch(r"[\w.-]+", rest.partition("/")[0])):
         raise ValueError("it must be a path or s3://bucket/prefix, with any credentials left to the environment")
     return place
 
 
-Place = Annotated[str, AfterValidator(_a_path_or_s3)]
+Place = Annotated[str, AfterValidator(checked_place)]
 
 
 class Section(BaseModel):

@@ -10,7 +10,7 @@ import pandas as pd
 from retiscreen.io.atomic import replacing
 
 Cells = TypeVar("Cells", pd.DataFrame, pd.Series)
-_FORMULA = r"^([=+\-@\t\r])"
+_FORMULA = r"([=+\-@\t\r])"
 
 
 def write_json(record: object, path: Path) -> None:
@@ -19,7 +19,11 @@ def write_json(record: object, path: Path) -> None:
 
 
 def table_bytes(table: pd.DataFrame) -> bytes:
-    return table.to_csv(index=False, lineterminator="\n").encode(errors="surrogateescape")
+    # The csv module quotes a cell for the characters of its line ending alone, and a file's name can hold either.
+    text = table.to_csv(index=False, lineterminator="\r\n")
+    parts = text.split('"')
+    parts[::2] = [unquoted.replace("\r\n", "\n") for unquoted in parts[::2]]
+    return '"'.join(parts).encode(errors="surrogateescape")
 
 
 def parse_table(data: bytes) -> pd.DataFrame:
@@ -39,7 +43,16 @@ def read_table(path: Path) -> pd.DataFrame:
 
 def as_sheet(cells: Cells) -> Cells:
     """For people: text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return cells.replace(_FORMULA, r"'\1", regex=True)
+    return cells.replace(f"^{_FORMULA}", r"'\1", regex=True)
+
+
+def from_sheet(cells: Cells) -> Cells:
+    """Without the apostrophes of `as_sheet`."""
+    return cells.replace(f"^'{_FORMULA}", r"\1", regex=True)
+
+
+def sheet_bytes(table: pd.DataFrame) -> bytes:
+    return table_bytes(as_sheet(table))
 
 
 def write_sheet(table: pd.DataFrame, path: Path) -> None:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from retiscreen.models.losses import outline
+from retiscreen.engine.losses import outline
 from retiscreen.oct.batches import STEP, Batch
 from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.network import MultiScaleCnn

@@ -9,12 +9,12 @@ import pandas as pd
 
 from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case
+from retiscreen.oct.figures import ArmFigures, OctMetrics
 from retiscreen.oct.pictures import overlay
 from retiscreen.oct.predictor import Fluid, OctPredictor
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings
 from retiscreen.reporting import metrics
-from retiscreen.reporting.phrases import Figures
 
 THRESHOLD = "threshold"
 _LEVELS = np.arange(0.05, 0.6, 0.05)
@@ -60,29 +60,26 @@ class Tally:
             np.stack([_confusion(truth[counted] > 0, brightness < level, 2) for level in _LEVELS])
         )
 
-    def figures(self, resamples: int) -> Figures:
-        """By arm. `dice` and `accuracy` are None without masks."""
-        figures: Figures = {}
+    def figures(self, resamples: int) -> OctMetrics:
+        arms = {}
         for arm, rows in self.reported.items():
-            by_report = metrics.figures(metrics.Cases(*map(np.array, zip(*rows, strict=True))), resamples)
-            figures[arm] = self._by_voxel(self.confusions[arm], resamples) | {"by_report": by_report}
+            arms[arm] = self._by_voxel(self.confusions[arm], resamples)
+            arms[arm].by_report = metrics.figures(metrics.Cases(*map(np.array, zip(*rows, strict=True))), resamples)
         if self.patients:
             # The baseline is given its best level on these very volumes, and is asked only for fluid, not its kind.
             by_level = np.array(self.confusions[THRESHOLD]).swapaxes(0, 1)
             best = int(voxel_figures(by_level.sum(1))["dice"].fillna(0).argmax())
-            figures[THRESHOLD] = self._by_voxel(list(by_level[best]), resamples) | {"level": round(_LEVELS[best], 2)}
-        return figures
+            arms[THRESHOLD] = self._by_voxel(list(by_level[best]), resamples)
+            arms[THRESHOLD].level = round(float(_LEVELS[best]), 2)
+        return OctMetrics(arms)
 
-    def _by_voxel(self, confusions: list[np.ndarray], resamples: int) -> Figures:
+    def _by_voxel(self, confusions: list[np.ndarray], resamples: int) -> ArmFigures:
         if not confusions:
-            return {"dice": None, "accuracy": None}
-        draws = (
-            np.tensordot(weights, confusions, 1) for weights in metrics.resample(np.array(self.patients), resamples)
-        )
+            return ArmFigures(dice=None, accuracy=None)
+        weights = metrics.resample(np.array(self.patients), resamples)
+        draws = pd.concat(voxel_figures(np.tensordot(some, confusions, 1)) for some in weights)
         point = voxel_figures(np.sum(confusions, 0)[None]).iloc[0].to_dict()
-        return {"volumes": len(confusions)} | metrics.rounded(
-            point, metrics.percentiles(pd.concat(map(voxel_figures, draws)))
-        )
+        return ArmFigures.rounded(point, metrics.percentiles(draws), volumes=len(confusions))
 
 
 def voxel_figures(confusions: np.ndarray) -> pd.DataFrame:

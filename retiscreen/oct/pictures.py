@@ -3,10 +3,8 @@
 import cv2
 import numpy as np
 
-from retiscreen.reporting.pictures import outlined
+from retiscreen.reporting.pictures import outlined_by_kind
 
-COLOURS = {"cyan": (0, 255, 230), "orange": (255, 150, 0), "magenta": (255, 60, 255), "green": (60, 255, 60)}
-"""Of the findings, in order."""
 _WIDTH, _ACROSS = 640, 3
 
 
@@ -14,9 +12,7 @@ def overlay(pixels: np.ndarray, mask: np.ndarray, label: str = "") -> np.ndarray
     size = _WIDTH, min(_WIDTH, round(_WIDTH * pixels.shape[0] / pixels.shape[1]))
     grey = cv2.resize(np.nan_to_num(pixels.astype(np.float32)), size, interpolation=cv2.INTER_AREA)
     picture = np.dstack([cv2.convertScaleAbs(grey, alpha=255 / max(grey.max(), 1e-6))] * 3)
-    mask, colours = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT), list(COLOURS.values())
-    for finding in range(int(mask.max())):
-        picture = outlined(picture, mask == finding + 1, colours[finding])
+    picture = outlined_by_kind(picture, cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT))
     return cv2.putText(picture, label, (8, size[1] - 10), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255, 220, 0))
 
 

@@ -64,7 +64,8 @@ class OctPredictor:
     def __init__(self, bundle: Bundle[OctDescription]) -> None:
         self.bundle, self.description = bundle, bundle.description
         self._device = scoring_device()
-        self.network = arms.build(self.description.arm, len(self.description.findings))
+        with torch.random.fork_rng(devices=[]):  # making the layers draws random weights
+            self.network = arms.build(self.description.arm, len(self.description.findings))
         self.network.load_state_dict(load(bundle.weights))
         self.network.to(self._device).eval()
 

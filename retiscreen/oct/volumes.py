@@ -9,6 +9,7 @@ import numpy as np
 
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.io.files import Entry, Files
+from retiscreen.io.predictions import is_output_picture
 from retiscreen.oct.details import SPACINGS, Details
 from retiscreen.oct.formats import DEVICES, PICTURES, STACKS, Pages, check_size, read_pages
 
@@ -43,7 +44,7 @@ class Volume:
 def find_volumes(files: Files, root: str) -> list[Source]:
     by_folder: defaultdict[PurePosixPath, list[Entry]] = defaultdict(list)
     for entry in files.walk(root):
-        if entry.name.lower().endswith((*PICTURES, *STACKS, *DEVICES)):
+        if entry.name.lower().endswith((*PICTURES, *STACKS, *DEVICES)) and not is_output_picture(entry.location):
             by_folder[PurePosixPath(entry.name).parent].append(entry)
     sources = []
     for folder, entries in by_folder.items():

@@ -2,52 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from retiscreen.io.bundle import ModelDescription, Record
 from retiscreen.models.settings import FORMAT_1_ARCHITECTURE, ModelSettings
-
-
-def _sigmoid(logit: Any) -> Any:
-    return np.exp(-np.logaddexp(0, -np.asarray(logit, float)))
-
-
-class Calibration(Record):
-    slope: float = Field(gt=0)
-    intercept: float
-
-    def probability(self, logit: Any) -> Any:
-        return _sigmoid(self.slope * logit + self.intercept)
-
-
-class OperatingPoint(Record):
-    """An eye is referred when its probability is `threshold` or more."""
-
-    threshold: float = Field(ge=0, le=1)
-    val_sensitivity: float
-    val_specificity: float
-
-
-class BothEyes(Record):
-    """A probability for one eye from its own logit and the fellow eye's."""
-
-    own: float
-    fellow: float
-    intercept: float
-    threshold: float
-
-    def probability(self, own: Any, fellow: Any) -> Any:
-        return _sigmoid(self.own * own + self.fellow * fellow + self.intercept)
-
-
-class Decisions(Record):
-    calibration: Calibration
-    default: OperatingPoint
-    high_specificity: OperatingPoint
-    mask_level: int = Field(ge=1, le=255)
-    """The heatmap value from which a pixel is in the mask."""
-    both_eyes: BothEyes | None
+from retiscreen.prediction.decisions import NO_BETTER_THAN_CHANCE, Decisions
 
 
 class Preprocessing(Record):
@@ -60,6 +19,8 @@ class Description(ModelDescription):
     preprocessing: Preprocessing
     decisions: Decisions | None = None
     """None until the model is calibrated."""
+    trained_on: str | None = None
+    """Digests of the training images: see `retiscreen.evaluation.trained_on`. Format 1 has none."""
 
     @model_validator(mode="before")
     @classmethod
@@ -67,3 +28,17 @@ class Description(ModelDescription):
         if record.get("format") != 1:
             return record
         return record | {"architecture": FORMAT_1_ARCHITECTURE | record["architecture"]}
+
+    def cautions(self) -> list[str]:
+        found = super().cautions()
+        if self.decisions and self.decisions.calibration.slope <= NO_BETTER_THAN_CHANCE:
+            found.append(
+                "This model ranked its validation images no better than chance, so its probabilities hardly vary "
+                "and its referrals mean nothing."
+            )
+        if self.decisions and self.decisions.mask_level == 255:
+            found.append(
+                "This model marks healthy eyes at every level of evidence. Its mask threshold is at the top of the "
+                "scale, so do not rely on its masks."
+            )
+        return found

@@ -1,39 +1,57 @@
-"""The score and the heatmap as one ONNX graph."""
+"""The model's whole answer as one ONNX graph."""
 
 import copy
 import warnings
 from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from retiscreen.errors import RetiscreenError
-from retiscreen.io.atomic import replacing
+from retiscreen.prediction.decisions import Calibration, median_grade, split_among_grades
 from retiscreen.prediction.predictor import Predictor
+
+MARK = "mask_threshold"
+"""A key of the metadata that every exported graph has."""
 
 
 class _Calibrated(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         self.screener = copy.deepcopy(predictor.reader.screener).cpu()
-        self.calibration = predictor.decisions.calibration
+        self.decisions = predictor.decisions
 
-    def forward(self, crop: Tensor) -> tuple[Tensor, Tensor]:
+    def outputs(self, crop: Tensor) -> dict[str, Tensor]:
         view = self.screener(crop.permute(2, 0, 1)[None].float())
-        return (self.calibration.slope * view.logit + self.calibration.intercept).sigmoid(), view.evidence[0, 0]
+        probability = _probability(self.decisions.calibration, view.logit)
+        outputs = {"probability": probability, "heatmap": view.evidence[0, 0]}
+        if grades := self.decisions.grades:
+            shares = (_probability(step, view.grade_logits[:, step.logit]) for step in grades.steps)
+            outputs["grade_probabilities"] = torch.cat(split_among_grades(probability, *shares))
+            outputs["predicted_grade"] = median_grade(outputs["grade_probabilities"][None])
+        if view.kinds is not None:
+            outputs["kinds"] = view.kinds[0]
+        return outputs
+
+    def forward(self, crop: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.outputs(crop).values())
 
 
-def export_onnx(predictor: Predictor, path: Path) -> None:
-    """Input `crop` is `Crop.pixels()`. Outputs are `probability` (1,) and `heatmap` (S, S), from 0 to 1."""
+def _probability(calibration: Calibration, logit: Tensor) -> Tensor:
+    return (calibration.slope * logit + calibration.intercept).sigmoid()
+
+
+def onnx_graph(predictor: Predictor) -> bytes:
+    """Its input `crop` is `Crop.pixels()`."""
     if find_spec("onnxscript") is None:
         raise RetiscreenError("ONNX export needs the onnx extra: pip install '.[onnx]' in a clone")
+    model = _Calibrated(predictor).eval()
     example = torch.full((predictor.size, predictor.size, 4), 255, dtype=torch.uint8)
+    with torch.no_grad():
+        names = list(model.outputs(example))
     with warnings.catch_warnings(action="ignore"):
-        names = {"input_names": ["crop"], "output_names": ["probability", "heatmap"]}
-        program = torch.onnx.export(_Calibrated(predictor).eval(), (example,), verbose=False, **names)  # type: ignore[arg-type]
+        program = torch.onnx.export(model, (example,), verbose=False, input_names=["crop"], output_names=names)
     assert program is not None
-    thresholds = {"threshold": predictor.threshold, "mask_threshold": (predictor.decisions.mask_level - 0.5) / 255}
+    thresholds = {"threshold": predictor.threshold, MARK: (predictor.decisions.mask_level - 0.5) / 255}
     program.model.metadata_props.update({name: repr(value) for name, value in thresholds.items()})
-    with replacing(path) as scratch:
-        program.save(scratch, external_data=False)
+    return bytes(program.model_proto.SerializeToString())

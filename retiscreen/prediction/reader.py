@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from safetensors.torch import load
+from torch import Tensor
 
 from retiscreen.engine.device import scoring_device
 from retiscreen.fundus.crop import Crop
@@ -24,11 +25,17 @@ _MOST_THREADS = 16  # each holds a photograph and its activations
 
 @dataclass(frozen=True)
 class Reading:
+    """The network's `View` of one crop. Maps are uint8, on one scale for all images."""
+
     logit: float
+    grade_logits: np.ndarray
+    """(4,): grade 1, 2, 3 and 4 or more."""
     evidence: np.ndarray
-    """(S, S) uint8, on one scale for all images."""
+    """(S, S)"""
+    kinds: np.ndarray | None
+    """(4, S, S): the evidence for each of `LESION_KINDS`, if the model tells them apart."""
     maps: dict[str, np.ndarray]
-    """The coarse activation maps by name, likewise."""
+    """The coarse activation maps by name."""
 
 
 class Reader:
@@ -36,7 +43,8 @@ class Reader:
 
     def __init__(self, bundle: Bundle[Description], device: torch.device | None = None) -> None:
         self.device = device or scoring_device()
-        self.screener = Screener(bundle.description.architecture)
+        with torch.random.fork_rng(devices=[]):  # making the layers draws random weights
+            self.screener = Screener(bundle.description.architecture)
         self.screener.load_state_dict(load(bundle.weights))
         self.screener.to(self.device).eval()
         self._fused = fused(self.screener, torch.full((1, 4, 64, 64), 255, dtype=torch.uint8, device=self.device))
@@ -45,10 +53,18 @@ class Reader:
     @torch.inference_mode()
     def read(self, crop: Crop) -> Reading:
         view = self._fused(torch.from_numpy(crop.pixels()).to(self.device).permute(2, 0, 1)[None])
-        evidence, cam, refined = (
-            (255 * values[0, 0]).round().byte().cpu().numpy() for values in (view.evidence, view.cam, view.refined)
+        maps = {"CAM": view.cam} | ({"Refined CAM": view.refined} if self._refines else {})
+        return Reading(
+            logit=view.logit.item(),
+            grade_logits=view.grade_logits[0].cpu().numpy(),
+            evidence=_levels(view.evidence[0, 0]),
+            kinds=None if view.kinds is None else _levels(view.kinds[0]),
+            maps={name: _levels(values[0, 0]) for name, values in maps.items()},
         )
-        return Reading(view.logit.item(), evidence, {"CAM": cam} | ({"Refined CAM": refined} if self._refines else {}))
+
+
+def _levels(values: Tensor) -> np.ndarray:
+    return (255 * values).round().byte().contiguous().cpu().numpy()
 
 
 def map_single_threaded(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:

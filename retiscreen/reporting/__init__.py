@@ -1,0 +1,1 @@
+"""Figures with intervals, charts, pictures and pages, for either pipeline."""

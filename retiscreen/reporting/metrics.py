@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from retiscreen.reporting.phrases import Figures
+from retiscreen.reporting.figures import Classification
 
 CALIBRATION_BINS = 10
 _CELLS_AT_ONCE = 2_000_000
@@ -55,10 +55,10 @@ def weighted_figures(cases: Cases, weights: np.ndarray) -> dict[str, np.ndarray]
     positives = weights.take(ranking.positives, axis=1)
     hits = _running_sum(positives).take(ranking.positives_down_to, axis=1)
     negatives = _running_sum(weights.take(ranking.negatives, axis=1))
-    above, down_to = (negatives.take(places, axis=1) for places in (ranking.negatives_above, ranking.negatives_down_to))
+    down_to = negatives.take(ranking.negatives_down_to, axis=1)
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
-            "auroc": 1 - np.vecdot(positives, above + down_to) / (2 * (tp + fn) * (fp + tn)),
+            "auroc": _auroc(ranking, positives, negatives),
             "auprc": np.vecdot(positives, hits / np.maximum(hits + down_to, 1)) / (tp + fn),
             "accuracy": (tp + tn) / total,
             "f1": 2 * tp / (2 * tp + fp + fn),
@@ -70,9 +70,23 @@ def weighted_figures(cases: Cases, weights: np.ndarray) -> dict[str, np.ndarray]
         }
 
 
-def figures(cases: Cases, resamples: int) -> Figures:
+def weighted_auroc(cases: Cases, weights: np.ndarray) -> np.ndarray:
+    """That one figure of `weighted_figures`."""
+    ranking = cases.ranking
+    negatives = _running_sum(weights.take(ranking.negatives, axis=1))
+    return _auroc(ranking, weights.take(ranking.positives, axis=1), negatives)
+
+
+def _auroc(ranking: _Ranking, positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    """From the weights of the positives, and the running sum of the negatives'. A tie counts half."""
+    outranked = negatives.take(ranking.negatives_above, axis=1) + negatives.take(ranking.negatives_down_to, axis=1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return 1 - np.vecdot(positives, outranked) / (2 * positives.sum(1) * negatives[:, -1])
+
+
+def figures(cases: Cases, resamples: int) -> Classification:
     if not len(cases.truth):
-        return {"images": 0}
+        return Classification(images=0)
     ones = np.ones((1, len(cases.truth)))
     point = {name: values[0] for name, values in weighted_figures(cases, ones).items()}
     gaps = _calibration_gaps(cases, ones)
@@ -97,17 +111,21 @@ def figures(cases: Cases, resamples: int) -> Figures:
             low, high = binomtest(round(point[name] * count), count).proportion_ci(method="wilson")
             intervals[name] = [min(low, intervals[name][0]), max(high, intervals[name][1])]
     counts = {"images": len(cases.truth), "referable": int(cases.truth.sum()), "patients": len(set(cases.patient))}
-    return counts | rounded(point, intervals)
+    return Classification.rounded(point, intervals, **counts)
 
 
-def difference(ours: Cases, theirs: Cases, resamples: int) -> Figures:
+def difference(ours: Cases, theirs: Cases, resamples: int) -> Classification:
     """Our figures minus theirs on the same images, with both counted under the same resamples."""
+
+    if not len(ours.truth):
+        return Classification(images=0)
 
     def minus(weights: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(weighted_figures(ours, weights)) - pd.DataFrame(weighted_figures(theirs, weights))
 
     point = minus(np.ones((1, len(ours.truth)))).iloc[0].to_dict()
-    return rounded(point, percentiles(pd.concat(map(minus, resample(ours.patient, resamples)))))
+    intervals = percentiles(pd.concat(map(minus, resample(ours.patient, resamples))))
+    return Classification.rounded(point, intervals, images=len(ours.truth))
 
 
 def calibration_bin(probability: np.ndarray) -> np.ndarray:
@@ -137,9 +155,3 @@ def resample(patient: np.ndarray, resamples: int) -> Iterator[np.ndarray]:
 
 def percentiles(draws: pd.DataFrame) -> dict[str, list[float]]:
     return {str(name): values.quantile([0.025, 0.975]).tolist() for name, values in draws.items()}
-
-
-def rounded(point: dict[str, float], intervals: dict[str, list[float]]) -> Figures:
-    known = [name for name, value in point.items() if not np.isnan(value)]
-    values = {name: round(float(value), 6) if name in known else None for name, value in point.items()}
-    return values | {"intervals": {name: [round(float(end), 6) for end in intervals[name]] for name in known}}

@@ -1,7 +1,6 @@
 """A self-contained web page."""
 
 import base64
-from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,12 +9,12 @@ from retiscreen.reporting import phrases
 from retiscreen.reporting.pictures import encoded
 
 
-def write_page(path: Path, template: str, **values: object) -> None:
+def page(template: str, **values: object) -> bytes:
     """`template` is a path within the package."""
     options = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True}
     environment = Environment(loader=PackageLoader("retiscreen", ""), undefined=StrictUndefined, **options)  # type: ignore[arg-type]
     environment.globals["say"] = phrases
-    path.write_text(environment.get_template(template).render(values), encoding="utf-8", errors="replace")
+    return environment.get_template(template).render(values).encode(errors="replace")
 
 
 def jpeg_url(pixels: np.ndarray) -> str:

@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
-_OUTLINE = (0, 255, 230)
+COLOURS = {"cyan": (0, 255, 230), "orange": (255, 150, 0), "magenta": (255, 60, 255), "green": (60, 255, 60)}
+"""Of the kinds of lesion or fluid, in order."""
 
 
-def outlined(rgb: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int] = _OUTLINE) -> np.ndarray:
+def outlined(rgb: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int] = COLOURS["cyan"]) -> np.ndarray:
     """A line just outside each lesion, so that the lesion itself stays visible."""
     width = max(1, round(len(rgb) / 800))
     inner, outer = (
@@ -16,6 +17,14 @@ def outlined(rgb: np.ndarray, mask: np.ndarray, colour: tuple[int, int, int] = _
     picture = rgb[..., :3].copy()
     picture[outer > inner] = colour
     return picture
+
+
+def outlined_by_kind(rgb: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """`kinds` is 0, or each pixel's kind counted from 1."""
+    for number, colour in enumerate(COLOURS.values(), 1):
+        if (own := kinds == number).any():
+            rgb = outlined(rgb, own, colour)
+    return rgb[..., :3]
 
 
 def tinted(rgb: np.ndarray, evidence: np.ndarray) -> np.ndarray:

@@ -4,17 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from components.calibrate import calibrate
-from components.evaluate import evaluate
-from components.export_masks import export_masks
 from components.jobs.score import score_new
 from components.jobs.versions import list_versions, roll_back
-from components.preprocess import preprocess
-from components.promote import promote
-from components.storage.destination import Destination
+from components.storage.destination import destination_at
 from components.storage.registry import ModelRegistry
-from components.train import train
 from components.workspace.folder import Workspace
+from components.workspace.results import Evaluation
+from components.workspace.stage import run_stage
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.tables import parse_table, read_table, write_table
 from tests.serving import OPEN_GATE
@@ -43,10 +39,10 @@ def sources(demo, tmp_path_factory):
         rows[training][["grade", "referable"]]
     )
     write_table(rows, index)
-    train.run_alone(shuffled)
+    run_stage(shuffled, "train")
     for workspace in (twin, shuffled):
-        calibrate.run_alone(workspace)
-        evaluate.run_alone(workspace)
+        run_stage(workspace, "calibrate")
+        run_stage(workspace, "evaluate")
     return {"good": demo, "twin": twin.root, "shuffled": shuffled.root}
 
 
@@ -57,8 +53,8 @@ def model(sources, bucket, tmp_path):
 
 
 def ship(workspace):
-    verdict = promote.run_alone(workspace).verdict()
-    export_masks.run_alone(workspace)
+    verdict = run_stage(workspace, "promote").verdict()
+    run_stage(workspace, "export_masks")
     return verdict
 
 
@@ -68,7 +64,7 @@ def everything(s3, bucket):
 
 def test_a_model_trained_on_shuffled_labels_is_refused_and_replaces_nothing(model, s3, bucket):
     shuffled = model("shuffled")
-    assert "under the floor of 0.750" in str(promote.run_alone(shuffled).verdict())
+    assert "under the floor of 0.750" in str(run_stage(shuffled, "promote").verdict())
     assert not ship(model("good")).refused
     before = everything(s3, bucket)
     shuffled.change(NO_FLOORS)
@@ -82,26 +78,26 @@ def test_the_loser_of_a_race_is_judged_against_the_winner(model, monkeypatch):
 
     def overtaken(*arguments):
         monkeypatch.undo()
-        promote.run_alone(good)
+        run_stage(good, "promote")
         move(*arguments)
 
     monkeypatch.setattr(ModelRegistry, "move", overtaken)
-    assert "minus the champion's" in str(promote.run_alone(shuffled).verdict())
+    assert "minus the champion's" in str(run_stage(shuffled, "promote").verdict())
     assert [row["State"] for row in list_versions(good)] == ["champion"]
 
 
 def test_a_champion_of_another_size_is_scored_on_crops_of_its_own(model):
     good, small = model("good"), model("shuffled")
-    promote.run_alone(good)
+    run_stage(good, "promote")
     small.change(NO_FLOORS | {"preprocess.size": 64})
-    for stage in (preprocess, train, calibrate, evaluate):
-        stage.run_alone(small)
-    gap = evaluate.result(small.root).metrics()["val"]["auroc"] - evaluate.result(good.root).metrics()["val"]["auroc"]
-    assert f"AUROC minus the champion's is {gap:.3f}" in str(promote.run_alone(small).verdict())
+    for stage in ("preprocess", "train", "calibrate", "evaluate"):
+        run_stage(small, stage)
+    gap = Evaluation(small.root).metrics().val.auroc - Evaluation(good.root).metrics().val.auroc
+    assert f"AUROC minus the champion's is {gap:.3f}" in str(run_stage(small, "promote").verdict())
 
 
 def test_a_rollback_brings_back_the_masks_and_is_not_undone_by_the_next_run(model, bucket):
-    good, twin, destination = model("good"), model("twin"), Destination.at(f"s3://{bucket}/out")
+    good, twin, destination = model("good"), model("twin"), destination_at(f"s3://{bucket}/out")
     first, table = ship(good).version, destination.get("predictions.csv").data
     with pytest.raises(RetiscreenError, match="no earlier version"):
         roll_back(good)
@@ -114,13 +110,13 @@ def test_a_rollback_brings_back_the_masks_and_is_not_undone_by_the_next_run(mode
         (second, "rolled back"),
         (first, "champion"),
     ]
-    assert roll_back(good, second) == ModelRegistry.of(good).champion() == second
+    assert roll_back(good, second) == good.registry().champion() == second
 
 
 def test_each_new_photograph_is_scored_once_and_drift_is_reported(model, s3, bucket, demo, monkeypatch):
     monkeypatch.setattr("components.jobs.score._BATCH", 4)
     workspace, source, out = model("good"), f"s3://{bucket}/new", f"s3://{bucket}/scored"
-    promote.run_alone(workspace)
+    run_stage(workspace, "promote")
     known = pd.read_csv(demo / "masks/predictions.csv", dtype=str).head(6)
     for number, image in enumerate(known["image"]):
         s3.upload_file(str(demo / "synthetic" / image), bucket, f"new/{number}.jpg")
@@ -136,8 +132,8 @@ def test_each_new_photograph_is_scored_once_and_drift_is_reported(model, s3, buc
     second = score_new(workspace, source, out)
     assert len(second.rows) == 13
     assert "63.2% of 19 new photographs could not be graded" in str(second)
-    table = parse_table(Destination.at(out).get("predictions.csv").data)
+    table = parse_table(destination_at(out).get("predictions.csv").data)
     assert (len(table), table["image"].is_unique, (table["status"] == "ok").sum()) == (19, True, 7)
-    assert all(Destination.at(out).get(path).data.startswith(b"\x89PNG") for path in table["mask"] if path)
+    assert all(destination_at(out).get(path).data.startswith(b"\x89PNG") for path in table["mask"] if path)
     with pytest.raises(RetiscreenError, match="lies in"):
         score_new(workspace, source, f"{source}/results")

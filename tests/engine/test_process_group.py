@@ -62,5 +62,5 @@ def test_torchrun_trains_the_workspaces_model_and_dvc_accepts_it(small_set, tmp_
     place = ["--master-addr", "127.0.0.1", "--master-port", free_port(), "--nproc-per-node", 2]
     command = [sys.executable, "-m", "torch.distributed.run", *place, "--no-python", "retiscreen", "train"]
     run(*command, cwd=workspace.root, GLOO_SOCKET_IFNAME="lo")
-    assert_alike(tmp_path / "alone", workspace.root / "training", workspace.settings().train)
+    assert_alike(tmp_path / "alone", workspace.root / "training", workspace.settings(workspace.pipeline).train)
     assert "Stage 'train' didn't change" in run("dvc", "repro", "train", cwd=workspace.root).stdout

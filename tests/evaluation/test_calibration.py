@@ -7,7 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_curve
 
 from retiscreen.data.grades import with_typed_labels
-from retiscreen.evaluation.calibration import at_sensitivity, at_specificity, fit_decisions, marked_level
+from retiscreen.evaluation.calibration import at_sensitivity, at_specificity, fit_decisions
+from retiscreen.evaluation.scores import GRADE_LOGITS, Scores, pixels_from_level
 from retiscreen.evaluation.settings import CalibrateSettings
 
 
@@ -35,7 +36,9 @@ def scores(logit, truth):
         "patient": eyes // 2,
         "eye": np.where(eyes % 2, "left", "right"),
     }
-    return with_typed_labels(pd.DataFrame(table)).assign(status="ok", marked_level=eyes % 200)
+    return with_typed_labels(pd.DataFrame(table)).assign(
+        status="ok", marked_level=eyes % 200, **dict.fromkeys(GRADE_LOGITS, logit)
+    )
 
 
 def test_a_known_miscalibration_is_undone():
@@ -60,4 +63,29 @@ def test_the_high_specificity_point_never_refers_more_than_the_default():
 
 def test_the_marked_level_by_hand():
     evidence = np.array([255, 200, 90, 90, 3], np.uint8)
-    assert [marked_level(evidence, pixels) for pixels in (500, 1000, 2000, 3000, 4000)] == [256, 201, 91, 91, 4]
+    marked = pixels_from_level(evidence) / np.array([500, 1000, 2000, 3000, 4000])[:, None]
+    found = Scores(np.arange(5), np.zeros(5), np.zeros((5, 4)), marked).beside(pd.DataFrame(index=range(5)), 90)
+    assert found["marked_level"].tolist() == [256, 201, 91, 91, 4]
+    assert found["marked"][1] == 4 / 1000
+
+
+def test_grade_probabilities_are_calibrated_and_add_up_to_the_referable_one():
+    rng = np.random.default_rng(0)
+    severity = rng.normal(0, 3, 20_000)
+    steps = severity[:, None] - [-1, 0, 2, 4]
+    grade = (rng.logistic(size=(20_000, 1)) < steps).sum(1)
+    table = scores(2 * severity, grade >= 2).assign(grade=grade)
+    table[GRADE_LOGITS] = 2 * steps + 1
+    decisions = fit_decisions(table, CalibrateSettings())
+    referable = decisions.calibration.probability(2 * severity)
+    found = decisions.grades.probabilities(referable, 2 * steps + 1)
+    assert found.sum(1) == pytest.approx(1)
+    assert found[:, 2:].sum(1) == pytest.approx(referable)
+    assert found.mean(0) == pytest.approx(np.bincount(grade) / len(grade), abs=0.005)
+    true = -np.diff(expit(steps), prepend=1, append=0)
+    assert np.abs(found - true).mean() < 0.02
+
+
+def test_labels_that_say_only_referable_give_no_grades():
+    table = scores(np.arange(40.0), np.arange(40) >= 30).assign(grade=pd.array([None] * 40, "Int64"))
+    assert fit_decisions(table, CalibrateSettings()).grades is None

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from retiscreen.evaluation.drift import Reference, drift
+from retiscreen.evaluation.drift import drift, reference_of
 from retiscreen.evaluation.gate import behind, below_floors
 from retiscreen.evaluation.settings import PromoteSettings
+from retiscreen.reporting.figures import Classification
 
 
 def figures(**ranges):
-    return {name: sum(ends) / 2 for name, ends in ranges.items()} | {"intervals": ranges}
+    return Classification(**{name: sum(ends) / 2 for name, ends in ranges.items()}, intervals=ranges)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,6 @@ def test_drift_is_rarely_reported_by_chance_and_always_for_a_real_shift():
         return pd.DataFrame({"status": status, "probability": 1 / (1 + np.exp(-rng.normal(shift - 2, 1.5, count)))})
 
     rng = np.random.default_rng(0)
-    reference = Reference.of(scores(3000), 0.9)
+    reference = reference_of(scores(3000), 0.9)
     assert sum(bool(drift(reference, scores(200))) for _ in range(100)) <= 1
     assert all("scores have drifted" in drift(reference, scores(200, 1))[0] for _ in range(20))

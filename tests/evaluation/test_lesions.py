@@ -20,7 +20,7 @@ def test_pixel_aupr_equals_scikit_learns(small_set):
         truths += truth[retina].tolist()
         scores += evidence[retina].tolist()
     found = tally.figures(100)
-    assert (found["aupr"], found["chance"]) == pytest.approx(
+    assert (found.aupr, found.chance) == pytest.approx(
         (average_precision_score(truths, scores), np.mean(truths)), abs=1e-6
     )
 
@@ -37,7 +37,7 @@ def test_dice_and_lesion_counts_by_hand(small_crops):
     tally.add(case, evidence, referred=False)
     found = tally.figures(100)
     names = ("dice", "dice_ungated", "lesion_recall", "lesion_precision")
-    assert [found[name] for name in names] == pytest.approx([8 / 30, 16 / 40, 1 / 4, 1 / 3], abs=1e-6)
+    assert [found.get(name) for name in names] == pytest.approx([8 / 30, 16 / 40, 1 / 4, 1 / 3], abs=1e-6)
 
 
 @pytest.mark.parametrize(

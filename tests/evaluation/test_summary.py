@@ -5,7 +5,7 @@ import pytest
 from retiscreen.data.grades import with_typed_labels
 from retiscreen.evaluation.report import is_official
 from retiscreen.evaluation.summary import summarise, with_decisions
-from retiscreen.prediction.description import BothEyes, Calibration, Decisions, OperatingPoint
+from retiscreen.prediction.decisions import BothEyes, Calibration, Decisions, OperatingPoint
 
 POINT = OperatingPoint(threshold=0.3, val_sensitivity=1, val_specificity=1)
 BOTH = BothEyes(own=1, fellow=1, intercept=0, threshold=0.5)
@@ -33,14 +33,14 @@ def test_each_way_of_counting_by_hand():
     found = summary(ROWS)
 
     def brief(figures):
-        return figures["images"], figures["sensitivity"], figures["specificity"]
+        return figures.images, figures.sensitivity, figures.specificity
 
     assert brief(found) == pytest.approx((6, 1 / 3, 2 / 3), abs=1e-5)
-    assert brief(found["at_half"]) == pytest.approx((6, 1 / 3, 1), abs=1e-5)
-    assert brief(found["as_screened"]) == pytest.approx((7, 2 / 3, 2 / 4), abs=1e-5)
-    assert brief(found["by_patient"]) == pytest.approx((5, 1, 1 / 3), abs=1e-5)
-    assert brief(found["both_eyes"]) == pytest.approx((6, 2 / 3, 2 / 3), abs=1e-5)
-    groups = {(group["column"], group["value"]): brief(group) for group in found["subgroups"]}
+    assert brief(found.at_half) == pytest.approx((6, 1 / 3, 1), abs=1e-5)
+    assert brief(found.as_screened) == pytest.approx((7, 2 / 3, 2 / 4), abs=1e-5)
+    assert brief(found.by_patient) == pytest.approx((5, 1, 1 / 3), abs=1e-5)
+    assert brief(found.both_eyes) == pytest.approx((6, 2 / 3, 2 / 3), abs=1e-5)
+    groups = {(group.column, group.value): brief(group) for group in found.subgroups}
     assert groups["camera", "x"] == (2, 0.5, None)
     assert groups["grade", "1"] == (1, None, 0)
 
@@ -48,7 +48,7 @@ def test_each_way_of_counting_by_hand():
 @pytest.mark.parametrize(("patients", "clears"), [(20, False), (60, True)])
 def test_floors_are_cleared_by_lower_bounds_not_by_luck(patients, clears):
     assert (
-        summary([(i, "left", str(i % 2 * 2), "ok", i % 2 * 6 - 3, "x") for i in range(patients)])["clears_floors"]
+        summary([(i, "left", str(i % 2 * 2), "ok", i % 2 * 6 - 3, "x") for i in range(patients)]).clears_floors
         is clears
     )
 

@@ -10,16 +10,15 @@ import pytest
 from PIL import Image, ImageSequence
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
-from components.oct_prepare import oct_prepare
-from components.workspace.folder import Workspace
+from components.workspace.stage import run_stage
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
 from retiscreen.oct.batches import Batches
 from retiscreen.oct.evaluation import voxel_figures
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import TrainSettings
-from retiscreen.oct.synthetic import write_set
 from retiscreen.oct.training import train_arm
+from tests.serving import tiny_oct_workspace
 from tests.support import invoke, retiscreen, run
 
 
@@ -35,17 +34,7 @@ def oct_demo(tmp_path_factory):
 
 @pytest.fixture
 def small(tmp_path):
-    write_set(tmp_path / "set", 4)
-    table = pd.read_csv(tmp_path / "set/volumes.csv").assign(split=["train"] * 3 + ["test"])
-    table.to_csv(tmp_path / "set/volumes.csv", index=False)
-    places = {"volumes": "volumes", "masks": "masks", "reports": "reports.csv", "table": "volumes.csv"}
-    invoke(
-        "oct",
-        "init",
-        tmp_path / "ws",
-        *(part for key, name in places.items() for part in (f"--{key}", tmp_path / "set" / name)),
-    )
-    return Workspace.open(tmp_path / "ws")
+    return tiny_oct_workspace(tmp_path)
 
 
 def test_the_demo_ranks_the_arms_and_its_exported_masks_give_its_figures(oct_demo):
@@ -97,7 +86,7 @@ def test_the_two_pipelines_refuse_each_others_models_and_workspaces(oct_demo, tm
 def test_weak_arms_see_no_mask_and_no_volume_without_a_report(small, tmp_path):
     reports = pd.read_csv(path := tmp_path / "set/reports.csv")
     reports[reports["volume"] != "synthetic00"].to_csv(path, index=False)
-    prepared = Prepared.open(oct_prepare.run_alone(small).folder)
+    prepared = Prepared.open(run_stage(small, "oct_prepare").folder)
     batches = Batches(prepared, 0, with_truth=False)
     assert all(batches[step].bits.flatten(1).any(1).all() for step in range(20))
 
@@ -127,7 +116,7 @@ def test_weak_arms_see_no_mask_and_no_volume_without_a_report(small, tmp_path):
 def test_tables_that_do_not_fit_the_volumes_stop_the_first_stage(small, tmp_path, name, text, message):
     (tmp_path / "set" / name).write_text(text)
     with pytest.raises(RetiscreenError, match=message):
-        oct_prepare.run_alone(small)
+        run_stage(small, "oct_prepare")
 
 
 def test_voxel_figures_are_scikit_learns():
@@ -135,3 +124,9 @@ def test_voxel_figures_are_scikit_learns():
     figures = voxel_figures(pd.crosstab(truth, predicted).to_numpy()[None]).iloc[0]
     assert figures["accuracy"] == pytest.approx(balanced_accuracy_score(truth, predicted))
     assert figures["dice"] == pytest.approx(f1_score(truth, predicted, labels=[1, 2], average="macro"))
+
+
+@pytest.mark.slow
+def test_oct_run_does_every_stage(small):
+    assert "region_mil" in retiscreen("oct", "run", "--workspace", small.root).stdout
+    assert len(pd.read_csv(small.root / "masks/predictions.csv")) == 1

@@ -6,16 +6,12 @@ import re
 import shutil
 import signal
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from components.workspace.dvc import repository
-from components.workspace.folder import TEMPLATE, Workspace
-from components.workspace.params import read_params
+from components.workspace.folder import Workspace
 from components.workspace.push import BRANCH, can_push, push_run
-from flows.arms import compare_arms
 from retiscreen.errors import RetiscreenError
 from tests.serving import api, served, tiny_workspace
 from tests.support import fundus, retiscreen, run, saved, serving
@@ -103,18 +99,6 @@ def test_a_remote_that_is_missing_or_holds_a_secret_is_refused_before_any_work(w
         can_push(workspace)
 
 
-def test_a_workspace_from_before_the_promote_stage_still_publishes_and_keeps_its_own_changes(workspace, tmp_path):
-    shutil.copy(Path(__file__).with_name("dvc_0_1.yaml"), workspace.root / "dvc.yaml")
-    with (workspace.root / "dvc.yaml").open("a") as file:
-        file.write("# A note of the user's\n")
-    (workspace.root / "reports/promotion.json").unlink()
-    workspace.change({"export_masks.url": str(tmp_path / "out")})
-    assert repro(workspace) == [*LOOKING, "export_masks"]
-    assert len(pd.read_csv(tmp_path / "out/predictions.csv")) == 10
-    assert read_params(workspace.root / "dvc.yaml") == read_params(TEMPLATE / "dvc.yaml")
-    assert "A note of the user's" in (workspace.root / "dvc.yaml").read_text()
-
-
 def test_each_runner_does_only_what_a_change_touches_and_leaves_the_other_nothing(workspace):
     assert repro(workspace) == LOOKING
     workspace.change({"promote.tolerance": 0.99})
@@ -148,25 +132,8 @@ def test_a_replaced_photograph_is_noticed_and_a_stopped_stage_is_not_recorded(wo
     assert "preprocess" not in stale
 
 
-def test_files_that_dvc_left_cut_cost_no_stage(workspace):
-    (workspace.root / "dvc.lock").rename(workspace.scratch / "dvc.lock")
-    for name in ("dvc.lock", ".dvc/tmp/rwlock"):
-        (workspace.root / name).write_text("{")
-    with repository(workspace) as repo:
-        assert sorted(repo.status()) == sorted(LOOKING)
-
-
 def test_a_failure_inside_the_flow_is_one_last_line(workspace):
     (workspace.root / "photos/labels.csv").write_text("image,grade\na,7\n")
     errors = retiscreen("run", "--workspace", workspace.root, ok=False).stderr
     assert errors.splitlines()[-1].startswith("retiscreen: photos/labels.csv: row 2 has grade '7'")
     assert "Traceback" not in errors
-
-
-def test_arms_trains_each_variant_once_and_leaves_the_workspaces_model(workspace):
-    before = (workspace.root / "model/model.json").read_bytes()
-    rows = compare_arms(workspace, ["train.model.arm=plain"])
-    assert [row.pop("Model") for row in rows] == ["plain", "patch_mil", "seam_mil", "train.model.arm=plain"]
-    assert rows[0] == rows[3]
-    assert len(list((workspace.root / "arms").iterdir())) == 3
-    assert (workspace.root / "model/model.json").read_bytes() == before

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pandas as pd
 import pytest
 
-from components.workspace.params import read_params, to_yaml
+from components.workspace.params import read_yaml, write_yaml
 from tests.serving import QUICK_WORKER, api, served, tiny_workspace, wait_for
 from tests.support import fundus, processes_with, run, saved, serving
 
@@ -51,9 +51,9 @@ def fired():
 def test_a_schedule_trains_then_finds_nothing_then_crops_only_the_new(s3, bucket, small_set, tmp_path):
     workspace = tiny_workspace(tmp_path / "ws", small_set, {"export_masks.url": f"s3://{bucket}/out"})
     run("dvc", "remote", "add", "--default", "store", f"s3://{bucket}/dvc", cwd=workspace.root)
-    deployments = read_params(workspace.root / "prefect.yaml")
+    deployments = read_yaml(workspace.root / "prefect.yaml")
     assert deployments["deployments"][0].pop("schedules")[0]["cron"] == "0 2 * * 0"
-    (workspace.root / "prefect.yaml").write_text(to_yaml(deployments))
+    write_yaml(deployments, workspace.root / "prefect.yaml")
     with served(workspace) as server:
         assert ended(first := fired())["name"] == "Completed", log_of(first)
         assert ended(fired())["name"] == "NothingNew"
@@ -110,5 +110,5 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
         assert [ended(parent)["type"], ended(child)["type"]] == ["CANCELLED"] * 2
         wait_for(lambda: not processes_with("PREFECT__FLOW_RUN_ID", child), 40)
         assert list(workspace.scratch.glob("checkpoints/*/classifier/*.pt"))
-        with workspace.locked():
+        with workspace.locks.run():
             assert not (workspace.root / "training/network").exists()

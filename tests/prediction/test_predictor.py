@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from retiscreen.errors import RetiscreenError
-from retiscreen.prediction.onnx_export import export_onnx
+from retiscreen.prediction.onnx_export import onnx_graph
 from retiscreen.prediction.predictor import Predictor
 
 
@@ -40,15 +40,18 @@ def test_a_damaged_or_newer_bundle_is_refused(demo, tmp_path, name, damage, mess
         Predictor.load(folder)
 
 
-def test_onnx_runtime_agrees_with_torch(demo, small_set, tmp_path):
+def test_onnx_runtime_agrees_with_torch(demo, small_set):
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     predictor = Predictor.load(demo / "model")
-    export_onnx(predictor, tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx", providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(onnx_graph(predictor), providers=["CPUExecutionProvider"])
     for prediction in predictor.predict(*sorted((small_set / "images").iterdir())[:12]):
-        probability, heatmap = session.run(None, {"crop": prediction.finding.crop.pixels()})
+        names = [output.name for output in session.get_outputs()]
+        outputs = dict(zip(names, session.run(None, {"crop": prediction.finding.crop.pixels()}), strict=True))
+        probability, heatmap = outputs["probability"], outputs["heatmap"]
+        assert outputs["grade_probabilities"] == pytest.approx(prediction.finding.grade_probabilities, abs=1e-4)
+        assert outputs["predicted_grade"][0] == prediction.finding.predicted_grade
         assert probability[0] == pytest.approx(prediction.finding.probability, abs=1e-4)
         assert np.abs(255 * heatmap - prediction.finding.evidence).max() < 1
     assert float(session.get_modelmeta().custom_metadata_map["threshold"]) == predictor.threshold

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import save
 
-from components.storage.destination import Destination
+from components.storage.destination import destination_at
 from components.storage.registry import ModelRegistry
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
@@ -77,7 +77,7 @@ def test_a_format_1_oct_bundle_does_too(tmp_path):
 def test_a_format_1_store_opens(tmp_path):
     move = {"version": "a", "action": "promoted", "time": "2027-01-02T00:00:00+00:00"}
     reference = {"auroc": 0.9, "images": 2, "not_graded": 0, "probabilities": [0.1, 0.8]}
-    destination = Destination.at(str(tmp_path))
+    destination = destination_at(str(tmp_path))
     destination.put(
         "champion.json", json.dumps({"format": 1, "champion": "a", "withdrawn": [], "history": [move]}).encode()
     )

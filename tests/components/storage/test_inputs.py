@@ -2,7 +2,7 @@ import pytest
 from botocore.stub import Stubber
 
 from components.storage import Storage
-from components.storage.destination import Destination
+from components.storage.destination import destination_at
 from retiscreen.data.sources import read_source
 from retiscreen.errors import Unreadable
 from retiscreen.parallel import in_order
@@ -10,7 +10,7 @@ from retiscreen.parallel import in_order
 
 def test_a_prefix_is_listed_past_one_page_and_without_its_neighbours(s3, bucket):
     names = [f"{number}.jpg" for number in range(1002)]
-    destination = Destination.at(f"s3://{bucket}/eyes/")
+    destination = destination_at(f"s3://{bucket}/eyes/")
     list(in_order(lambda name: destination.put(name, name.encode()), names, 8))
     s3.put_object(Bucket=bucket, Key="eyes-old/0.jpg", Body=b"")
     assert {entry.name for entry in Storage().walk(f"s3://{bucket}/eyes")} == {*names}

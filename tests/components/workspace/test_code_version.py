@@ -1,58 +1,80 @@
 import shutil
-import sys
-from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
-from components.workspace.code_version import reach
-from components.workspace.results import Result
-from retiscreen.settings import Settings
-from tests.support import run
+from components.workspace import code_version
+from components.workspace.code_version import INERT, module_version, reach
+from components.workspace.pipelines import FUNDUS
 
 ROOT = Path(__file__).parents[3]
-STAGES = list(Settings.model_fields)
+SCORING = {"calibrate", "evaluate", "promote", "export_masks"}
 
 
 @pytest.mark.parametrize(
-    ("file", "stages"),
+    ("module", "stages"),
     [
-        ("retiscreen/models/losses.py", {"train"}),
-        ("retiscreen/evaluation/report.html.jinja", {"evaluate", "promote", "export_masks"}),
-        ("retiscreen/prediction/output.py", {"export_masks"}),
-        ("retiscreen/models/outliner.py", {"train", "calibrate", "evaluate", "promote", "export_masks"}),
-        ("retiscreen/fundus/rim.py", {"preprocess", "train", "calibrate", "evaluate", "promote", "export_masks"}),
+        ("retiscreen.models.losses", {"train"}),
+        ("retiscreen.training.settings", {"train"}),
+        ("retiscreen.evaluation.report", {"evaluate"}),
+        ("retiscreen.prediction.job", {"export_masks"}),
+        ("retiscreen.models.screener", {"train", *SCORING}),
+        ("retiscreen.fundus.rim", {"preprocess", "train", *SCORING}),
+        ("timm", {"train", *SCORING}),
     ],
 )
-def test_a_file_belongs_to_just_the_stages_that_use_it(file, stages):
-    assert {stage for stage in STAGES if ROOT / file in reach(f"components.{stage}")} == stages
+def test_a_module_belongs_to_just_the_stages_that_use_it(module, stages):
+    assert {stage.name for stage in FUNDUS.stages if module in reach(stage.module)} == stages
 
 
-def test_the_hash_follows_the_code_and_not_where_it_is_installed(tmp_path):
-    for package in ("components", "retiscreen"):
-        shutil.copytree(ROOT / package, tmp_path / package)
-    script = "from components.workspace.code_version import module_version as h\n"
-    script += "print(h('components.split'), h('components.train'))"
-    here, copied = (run(sys.executable, "-c", script, cwd=folder).stdout.split() for folder in (ROOT, tmp_path))
-    with (tmp_path / "retiscreen/models/losses.py").open("a") as file:
-        file.write("CHANGED = True\n")
-    changed = run(sys.executable, "-c", script, cwd=tmp_path).stdout.split()
-    assert here == copied
-    assert [old == new for old, new in zip(copied, changed, strict=True)] == [True, False]
+@pytest.fixture
+def version_after(tmp_path, monkeypatch):
+    """The version of a small module in a copy of the source, after an edit to a file there."""
+    shutil.copytree(ROOT / "retiscreen", tmp_path / "retiscreen", ignore=shutil.ignore_patterns("__pycache__"))
+    monkeypatch.setattr(code_version, "_SOURCE", tmp_path)
+
+    def version(name="errors.py", edit=lambda text: text):
+        path = tmp_path / "retiscreen" / name
+        path.write_text(edit(path.read_text()))
+        code_version._read.cache_clear()
+        return module_version("retiscreen.evaluation.card")
+
+    yield version
+    code_version._read.cache_clear()
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_dvc_yaml_declares_what_each_component_takes(name):
-    stages = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
-    components = {stage: getattr(import_module(f"components.{stage}"), stage) for stage in STAGES}
-    taken = {kind for kind in components[name].inputs.values() if issubclass(kind, Result)}
-    makers = {
-        components[stage].result
-        for stage in STAGES
-        for out in stages[stage]["outs"]
-        if (out if isinstance(out, str) else next(iter(out))) in stages[name]["deps"]
-    }
-    assert makers == taken
-    assert stages[name]["params"] == [name]
-    assert f"data/stamps/{name}.json" in stages[name]["deps"]
+def test_it_does_not_depend_on_where_the_code_is_installed(request):
+    here = module_version("retiscreen.evaluation.card")
+    assert request.getfixturevalue("version_after")() == here
+
+
+@pytest.mark.parametrize(
+    ("name", "edit", "changes"),
+    [
+        ("errors.py", lambda text: f"{text}\n\n# A comment.\n", False),
+        ("errors.py", lambda text: text.replace('"""The', '"""All the'), False),
+        ("errors.py", lambda text: f"{text}CHANGED = True\n", True),
+        ("io/settings.py", lambda text: text.replace("le=1", "le=2"), True),
+        ("evaluation/card.md.jinja", lambda text: f"{text}More.\n", True),
+    ],
+)
+def test_it_changes_with_behaviour_and_not_with_prose(version_after, name, edit, changes):
+    assert (version_after() != version_after(name, edit)) is changes
+
+
+def test_it_changes_with_a_library_that_decides_results(monkeypatch):
+    before = module_version("retiscreen.fundus.crop")
+    monkeypatch.setattr(code_version, "_feature_release", lambda _: ["0", "0"])
+    assert module_version("retiscreen.fundus.crop") != before
+
+
+def test_a_module_that_is_not_there_is_an_error(version_after):
+    with pytest.raises(ModuleNotFoundError):
+        module_version("retiscreen.moved")
+    with pytest.raises(ModuleNotFoundError, match="retiscreen.gone"):  # noqa: RUF043
+        version_after("errors.py", lambda text: f"{text}from retiscreen.gone import name\n")
+
+
+def test_the_modules_that_count_for_nothing_exist():
+    assert all(map(find_spec, INERT))

@@ -4,7 +4,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from components.workspace.folder import Workspace
-from components.workspace.params import checked, from_profile, parse_changes
+from components.workspace.params import checked, from_profile, parse_changes, write_yaml
+from components.workspace.pipelines import FUNDUS
 from retiscreen.errors import RetiscreenError
 from retiscreen.settings import Settings
 from tests.support import retiscreen
@@ -12,7 +13,7 @@ from tests.support import retiscreen
 
 @pytest.fixture
 def workspace(tmp_path):
-    (tmp_path / "params.yaml").write_text(from_profile("cpu", {}))
+    write_yaml(from_profile(FUNDUS, "cpu", {}), tmp_path / "params.yaml")
     return Workspace.open(tmp_path)
 
 
@@ -22,11 +23,11 @@ def test_the_checkouts_params_are_valid_and_complete():
 
 
 def test_a_default_is_stamped_as_the_same_value_written_out():
-    assert checked(YAML().load(from_profile("default", {})), Settings).model_dump_json() == Settings().model_dump_json()
+    assert checked(from_profile(FUNDUS, "default", {}), Settings).model_dump_json() == Settings().model_dump_json()
 
 
 def test_the_paper_profile_is_the_papers_recipe():
-    settings = checked(YAML().load(from_profile("paper", {})), Settings)
+    settings = checked(from_profile(FUNDUS, "paper", {}), Settings)
     recipe = {
         "optimiser": "sgd",
         "learning_rate": 0.001,
@@ -46,7 +47,7 @@ def test_the_paper_profile_is_the_papers_recipe():
 
 def test_a_change_is_saved_and_comments_are_kept(workspace):
     workspace.change(parse_changes(["train.learning_rate=1e-4", "download.labels=[a.csv, b.csv]"]))
-    assert (workspace.settings().train.learning_rate, workspace.settings().download.labels) == (
+    assert (workspace.settings(FUNDUS).train.learning_rate, workspace.settings(FUNDUS).download.labels) == (
         1e-4,
         ["a.csv", "b.csv"],
     )
@@ -86,14 +87,18 @@ def test_init_never_takes_over_a_users_files(tmp_path):
 
 
 def test_one_run_at_a_time(workspace):
-    with workspace.locked():
+    with workspace.locks.run():
         assert "another run is at work" in retiscreen("stage", "split", cwd=workspace.root, ok=False).stderr
 
 
 def test_a_borrower_that_outlives_its_run_neither_harms_nor_is_harmed_by_the_next(workspace):
-    with workspace.locked():
-        ticket = workspace.lend()
-    with workspace.borrowed(ticket), pytest.raises(RetiscreenError, match="another run"), workspace.locked():
+    with workspace.locks.run():
+        ticket = workspace.locks.lend()
+    with workspace.locks.borrowed(ticket), pytest.raises(RetiscreenError, match="another run"), workspace.locks.run():
         pass
-    with workspace.locked(), pytest.raises(RetiscreenError, match="no longer at work"), workspace.borrowed(ticket):
+    with (
+        workspace.locks.run(),
+        pytest.raises(RetiscreenError, match="no longer at work"),
+        workspace.locks.borrowed(ticket),
+    ):
         pass

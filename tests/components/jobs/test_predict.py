@@ -22,7 +22,7 @@ def test_every_input_gets_a_row_and_only_a_graded_eye_gets_a_verdict(demo, tmp_p
         "c/blank.png": saved(np.zeros((200, 200, 3), np.uint8)),
         "c/cut.jpg": saved(fundus(), "JPEG")[:3000],
         "c/notes.txt": b"not a photograph",
-        "c/other.bmp": saved(fundus(), "BMP"),
+        "c/other.doc": b"a letter",
         "c/\udce9.jpg": saved(fundus(3), "JPEG"),
     }
     table = predict(demo, tmp_path / "out", write(files, tmp_path / "in"), tmp_path / "absent.jpg")
@@ -64,6 +64,7 @@ def test_an_interrupted_job_goes_on_and_a_changed_file_is_scored_again(demo, tmp
         return read(self, crop)
 
     monkeypatch.setattr(Reader, "read", interrupted)
+    monkeypatch.setattr("retiscreen.io.job._SECONDS_A_WRITE", 0)
     monkeypatch.setattr("retiscreen.prediction.reader._MOST_THREADS", 1)
     invoke("predict", folder, "--model", demo / "model", "--out", tmp_path / "out")
     assert not (tmp_path / "out/predictions.csv").exists()
@@ -85,4 +86,6 @@ def test_an_s3_prefix_scores_as_the_same_files_do(demo, s3, bucket, tmp_path):
 
 def test_a_job_that_cannot_be_done_is_one_line(small_set, tmp_path):
     done = retiscreen("predict", small_set / "images", "--model", tmp_path, "--out", tmp_path / "out", ok=False)
-    assert done.stderr == f"retiscreen: {tmp_path} is not a model bundle: it has no model.json\n"
+    assert (
+        done.stderr == f"retiscreen: {tmp_path} is not a model bundle, a workspace or a store: it has no model.json\n"
+    )

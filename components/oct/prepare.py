@@ -3,14 +3,13 @@
 from components.storage import Storage
 from components.workspace.folder import Workspace
 from components.workspace.results import Scans
-from components.workspace.stage import Component
 from retiscreen.oct.cases import Cases
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import PrepareSettings
 
 
-@Component
 def oct_prepare(workspace: Workspace, settings: PrepareSettings) -> Scans:
-    scans, storage = Scans(workspace.results), Storage(workspace.root)
+    scans = Scans(workspace.results)
+    storage = Storage(workspace.root)
     Prepared.make(scans.folder, Cases.gather(storage, settings), storage)
     return scans

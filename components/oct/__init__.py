@@ -1,0 +1,1 @@
+"""The stages of the OCT pipeline, one a file."""

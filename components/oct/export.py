@@ -1,0 +1,30 @@
+"""Write the test volumes' fluid, masks and overlays to masks/, and publish them if asked."""
+
+from components.storage import Storage
+from components.storage.publish import export_set
+from components.storage.published import published_by
+from components.workspace.code_version import module_version
+from components.workspace.folder import Workspace
+from components.workspace.results import Arms, Masks, Scans
+from retiscreen.io.destination import Folder
+from retiscreen.oct.job import VolumeJob
+from retiscreen.oct.predictor import OctPredictor
+from retiscreen.oct.prepared import Prepared
+from retiscreen.oct.settings import ExportSettings
+
+_JOB = "oct_export"
+
+
+def oct_export(workspace: Workspace, settings: ExportSettings, scans: Scans, arms: Arms) -> Masks:
+    masks = Masks(workspace.results)
+    cases = Prepared.open(scans.folder).cases
+    volumes = [(case.source, case.details) for case in cases.of("test")]
+    predictor = OctPredictor.load(arms.model)
+    code_version = module_version(VolumeJob.__module__)
+    job = VolumeJob(predictor, volumes, Storage(workspace.root), cases.settings.spacing_um, code_version)
+    table = job.run(Folder(masks.folder), _JOB, only_these=True)
+    if settings.url:
+        export_set(published_by(_JOB, workspace.place(settings.url)), job.model_version, masks.folder)
+    receipt = f"{len(table)} test volumes, in {settings.url or masks.folder.name}\n"
+    Folder(masks.root).put(Masks.receipt.path, receipt.encode())
+    return masks

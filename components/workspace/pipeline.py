@@ -1,0 +1,108 @@
+"""A pipeline as a value: its settings, its stages and their outputs. dvc.yaml and every runner are made from it."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
+
+from retiscreen.io.settings import Section
+
+if TYPE_CHECKING:
+    from components.workspace.folder import Workspace
+
+S = TypeVar("S", bound=Section)
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a stage hands to the next: a typed handle on its files. A subclass names each with an `Out`."""
+
+    root: Path
+    fresh: bool = True
+    """False if the stage was skipped."""
+
+    @classmethod
+    def outs(cls) -> list["Out"]:
+        return [value for value in vars(cls).values() if isinstance(value, Out)]
+
+
+@dataclass(eq=False)
+class Out:
+    """A file or folder that a stage writes. Read from a `Result`, it gives its path."""
+
+    path: str
+    begins: str | Mapping[str, str] = ""
+    """A pattern for how the file begins. For a folder: such patterns, by a pattern for each file's name."""
+    cache: bool = True
+    """Whether DVC keeps a copy."""
+    git: bool = False
+    """Whether it is pushed to git, and so must have passed `retiscreen.reporting.disclosure`."""
+    metrics: bool = False
+    incremental: bool = False
+    """The stage builds on what is there, so it is not cleared first."""
+    owner: type[Result] = field(init=False)
+
+    def __set_name__(self, owner: type[Result], name: str) -> None:
+        self.owner = owner
+
+    @overload
+    def __get__(self, result: None, owner: type) -> Self: ...
+
+    @overload
+    def __get__(self, result: Result, owner: type) -> Path: ...
+
+    def __get__(self, result: Result | None, owner: type) -> Self | Path:
+        return self if result is None else result.root / self.path
+
+    def beginning_of(self, name: str) -> str | None:
+        """The pattern for the file at this path in the workspace, or None if the stage writes no such file."""
+        if isinstance(self.begins, str):
+            return self.begins if name == self.path else None
+        within = name.removeprefix(f"{self.path}/")
+        return next((begins for names, begins in self.begins.items() if re.fullmatch(names, within)), None)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    """Also that of its function, and of its section in params.yaml."""
+    module: str
+    result: type[Result]
+    needs: tuple[Out, ...] = ()
+    always: bool = False
+    """It looks at what lies outside the workspace, so it is never skipped."""
+    reads: tuple[str, ...] = ()
+    """Settings that name files whose content decides its result."""
+    publishes: tuple[str, ...] = ()
+    """Settings that name places that it writes to."""
+    preflight: Callable[["Workspace"], None] | None = None
+    """Looks at those places before any stage runs."""
+    quotes_tables: bool = False
+    """Its messages may hold cells of the user's tables, so they stay in the workspace."""
+
+
+@dataclass(frozen=True)
+class Pipeline(Generic[S]):
+    name: str
+    commands: str
+    """How its commands begin."""
+    settings: type[S]
+    profiles: Mapping[str, Mapping[str, Any]]
+    """How each differs from the default settings."""
+    stages: tuple[Stage, ...]
+    flow: str
+    """`module:function`"""
+    deployments: str
+    """Its prefect.yaml in the template folder."""
+    plots: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
+    folders: tuple[str, ...] = ()
+    """What commands write in the workspace besides the stages' outputs."""
+    store: str | None = None
+    """The setting that names its model store, if it has one."""
+
+    def stage(self, name: str) -> Stage:
+        return {stage.name: stage for stage in self.stages}[name]
+
+    def outs(self) -> list[Out]:
+        return [out for stage in self.stages for out in stage.result.outs()]

@@ -1,0 +1,47 @@
+"""A pipeline's stages as Prefect tasks, which share dvc.lock with `dvc repro`."""
+
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+
+from components.workspace import dvc
+from components.workspace.folder import Workspace
+from components.workspace.migration import migrate
+from components.workspace.pipeline import Result, Stage
+from components.workspace.stage import run_stage
+from flows.runtime.logs import cells_withheld
+from retiscreen.engine.allocator import keep_freed_memory
+from retiscreen.progress import log
+
+Runner = Callable[[Workspace, str], Result]
+
+
+def run_stages(workspace: Workspace, runners: Mapping[str, Runner] | None = None) -> list[Result]:
+    """For the holder of the workspace's lock. `runners` get some stages done another way, by name."""
+    keep_freed_memory()
+    migrate(workspace)
+    results: dict[type[Result], Result] = {}
+    for stage in workspace.pipeline.stages:
+        runner = (runners or {}).get(stage.name, run_stage)
+        # Prefect draws its graph from the results that each task is handed.
+        results[stage.result] = _as_task(workspace, stage, runner)(*(results[out.owner] for out in stage.needs))
+    return list(results.values())
+
+
+def _as_task(workspace: Workspace, stage: Stage, runner: Runner) -> Callable[..., Result]:
+    """It is skipped if DVC finds the stage current, and recorded with DVC once it has finished."""
+
+    @task(name=stage.name, cache_policy=NO_CACHE)
+    def run(*needs: Result) -> Result:
+        if dvc.is_current(workspace.root, stage.name):
+            log.info("%s: up to date", stage.name)
+            return stage.result(workspace.results, fresh=False)
+        log.info("%s: running", stage.name)
+        with cells_withheld(workspace.scratch) if stage.quotes_tables else nullcontext():
+            runner(workspace, stage.name)
+        dvc.record(workspace.root, stage.name)
+        return stage.result(workspace.results, fresh=not stage.always)
+
+    return run

@@ -1,0 +1,75 @@
+"""The commands for any photographs, in a workspace or not."""
+
+from typing import Annotated
+
+import typer
+
+from retiscreen_cli.options import Inputs, LesionsOption, ModelOption, OutOption
+
+app = typer.Typer()
+
+
+@app.command()
+def crop(
+    inputs: Inputs,
+    out: OutOption,
+    workers: Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")] = None,
+    size: Annotated[int, typer.Option(min=64, max=4096, help="Side of a crop, in pixels.")] = 512,
+) -> None:
+    """Write a square crop of each photograph, and crops.csv."""
+    from components.jobs.crop import crop
+    from retiscreen_cli import say
+
+    say.statuses(crop(inputs, out, size, workers), out, "crops.csv")
+
+
+@app.command()
+def predict(
+    inputs: Inputs,
+    model: ModelOption,
+    out: OutOption,
+    high_specificity: Annotated[
+        bool, typer.Option("--high-specificity", help="Refer fewer eyes, and miss more.")
+    ] = False,
+) -> None:
+    """Score photographs and write their masks. An interrupted job goes on where it stopped."""
+    from components.jobs.predict import predict
+    from retiscreen_cli import say
+
+    say.statuses(predict(inputs, model, out, high_specificity), out, "predictions.csv")
+
+
+@app.command()
+def evaluate(
+    model: ModelOption,
+    labels: Annotated[str, typer.Option(metavar="CSV", help="A label table. Rows with no split count as test.")],
+    out: OutOption,
+    lesions: LesionsOption = None,
+    against: Annotated[str | None, typer.Option(metavar="MODEL", help="Another model to compare with.")] = None,
+    subgroup: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Put its groups in metrics.json too. Repeat for more.")
+    ] = None,
+) -> None:
+    """Measure a model on any graded set, and write metrics.json and report.html."""
+    from components.jobs.evaluate import evaluate
+    from components.workspace.params import checked
+    from retiscreen.data.settings import DownloadSettings
+    from retiscreen.evaluation.settings import EvaluateSettings
+    from retiscreen_cli import say
+
+    sources = checked({"labels": [labels], "max_missing": 1}, DownloadSettings)
+    columns = [*EvaluateSettings().subgroups, *(subgroup or ())]
+    settings = checked({"lesions": lesions, "subgroups": columns}, EvaluateSettings)
+    say.figures(evaluate(model, sources, settings, out, against))
+    print(f"Report: {out.rstrip('/')}/report.html")
+
+
+@app.command()
+def onnx(
+    model: ModelOption, out: Annotated[str, typer.Option(metavar="FILE", help="The .onnx file to write.")]
+) -> None:
+    """Export the model to ONNX. Needs the onnx extra."""
+    from components.jobs.onnx import export_onnx
+
+    export_onnx(model, out)
+    print(f"Wrote {out}")

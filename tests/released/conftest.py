@@ -1,0 +1,19 @@
+"""The source of the last release, from git, so that what it stores can be made and then opened by this one."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+RELEASE = "366c50e"
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a clone")
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    return folder
