@@ -67,10 +67,13 @@ def main(tables: list[str]) -> None:
     found = sum(len(names) - len(set(names)) for names in originals)
     print(f"Found {found:,} of {len(images):,} copies ({found / len(images):.2%})")
     print(f"CPU time at {EYEPACS_IMAGES:,} images: {hashing:.0f} s to hash and {searching:.0f} s to search")
-    print("Sets that join different originals, to check by eye:")
-    for names in originals:
-        if len(set(names)) > 1:
-            print(" ", *sorted(set(names)))
+    print("Sets that join different originals, with their largest mean difference in levels of 255:")
+    for joined in sets:
+        by_original = {row.original: row for row in joined if not row.patient.startswith("copy of")}
+        if len({row.original for row in joined}) > 1:
+            first, *others = (crop_of(row).pixels()[..., :3].astype(int) for row in by_original.values())
+            difference = max((np.abs(first - other).mean() for other in others), default=np.nan)
+            print(" ", *sorted({row.original for row in joined}), f"{difference:.1f}")
 
 
 if __name__ == "__main__":

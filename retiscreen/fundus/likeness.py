@@ -14,7 +14,7 @@ MAX_HASH_DISTANCE = 52
 """Bits in which the hashes of a copy and its original may differ. Those of two eyes differ in about half."""
 _SIDE = 64
 _MAX_LEVEL_DIFFERENCE = 2.0  # of 255, averaged over the retina
-_MIN_CORRELATION = 0.96
+_MIN_CORRELATION = 0.97
 
 _RADIUS = np.hypot(*(np.indices((_SIDE, _SIDE)) + 0.5 - _SIDE / 2)) / (_SIDE / 2)
 # The rim is left out: it is alike in all photographs, and moves a little when one is resized.
@@ -24,12 +24,10 @@ _FREQUENCIES = np.argsort(np.hypot(*np.indices((_SIDE, _SIDE))), axis=None, kind
 
 
 def perceptual_hash(pixels: np.ndarray, geometry: Geometry) -> str:
-    """Of a crop's (S, S, 3) RGB pixels, in hex: the signs of the DCT of its detail, with the contrast evened out."""
+    """Of a crop's (S, S, 3) RGB pixels, in hex: the signs of the DCT of its detail."""
     grey = cv2.cvtColor(_thumbnail(pixels), cv2.COLOR_RGB2GRAY)
     retina = _inset(geometry.retina(_SIDE), 1)
-    detail = (_blur(grey, retina, 0.7) - _blur(grey, retina, 2)) * retina * _WINDOW
-    contrast = cv2.GaussianBlur(np.abs(detail), (0, 0), 4)
-    spectrum = cv2.dct(detail / (contrast + 0.15))
+    spectrum = cv2.dct(_detail(grey, retina, (0.7, 2), noise=0.15) * _WINDOW)
     return np.packbits(spectrum.ravel()[_FREQUENCIES] > 0).tobytes().hex()
 
 
@@ -44,7 +42,7 @@ def is_same_photograph(one: np.ndarray, other: np.ndarray) -> bool:
     if np.mean([np.abs(_blur(colour, retina, 1))[inside] for colour in differences]) > _MAX_LEVEL_DIFFERENCE:
         return False
     greys = [cv2.cvtColor(thumbnail, cv2.COLOR_RGBA2GRAY) for thumbnail in thumbnails]
-    first, second = [(_blur(grey, retina, 1) - _blur(grey, retina, 4))[inside] for grey in greys]
+    first, second = [_detail(grey, retina, (1.5, 6), noise=0.3)[inside] for grey in greys]
     return bool(first @ second > _MIN_CORRELATION * np.linalg.norm(first) * np.linalg.norm(second))
 
 
@@ -55,6 +53,13 @@ def _thumbnail(pixels: np.ndarray) -> np.ndarray:
 def _inset(mask: np.ndarray, pixels: int) -> np.ndarray:
     """The mask less a margin, as 0 and 1."""
     return cv2.erode((mask > 0).astype(np.float32), np.ones((2 * pixels + 1, 2 * pixels + 1), np.uint8))
+
+
+def _detail(grey: np.ndarray, retina: np.ndarray, sigmas: tuple[float, float], noise: float) -> np.ndarray:
+    """A difference of Gaussians, with its contrast evened out so that the bright disc does not outweigh the vessels."""
+    fine, coarse = sigmas
+    detail = (_blur(grey, retina, fine) - _blur(grey, retina, coarse)) * retina
+    return detail / (cv2.GaussianBlur(np.abs(detail), (0, 0), 4) + noise)
 
 
 def _blur(values: np.ndarray, retina: np.ndarray, sigma: float) -> np.ndarray:
