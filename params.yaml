@@ -1,5 +1,6 @@
 download:
-  labels: []                    # Label tables, or folders that hold one. Add new ones at the end.
+  labels: []                    # Label tables or class folders: each a path, or `path` with details such as `images`. Add new ones at the end.
+  corrections: []               # Tables whose grades override the others', or folders of them. The last one wins.
   eyepacs:                      # A folder, zip file or s3:// prefix with Kaggle's files.
   from_kaggle: false            # Fetch the competition into the `eyepacs` folder.
   test_labels:                  # Kaggle's retinopathy_solution.csv, if it is not in the `eyepacs` folder.
@@ -8,7 +9,7 @@ download:
 split:
   val: 0.15                     # Share of patients for validation, where the table gives no split.
   test: 0.15                    # Likewise for the test set.
-  seed: 0                       # Another seed deals the patients anew.
+  seed: 0                       # Another seed splits the patients anew.
 preprocess:
   size: 512                     # Side of the square crop, in pixels.
   max_set_aside: 0.05           # Stop if more than this share of the images is unreadable or ungradable.

@@ -14,12 +14,13 @@ from retiscreen.progress import log
 
 _SORTS = 96
 _NEIGHBOURS = 4
+_HELD_OUT_RANK = {split: rank for rank, split in enumerate(reversed(SPLITS))}
 
 
 def exclude_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> pd.DataFrame:
     """Keep one of each set of copies, in the most held-out split, or none if their grades differ."""
     usable = crops[crops["status"] == "ok"]
-    held_out_first = usable.sort_values("split", key=lambda split: -split.map(SPLITS.index), kind="stable")
+    held_out_first = usable.sort_values("split", key=lambda split: split.map(_HELD_OUT_RANK), kind="stable")
     reasons: dict[Any, str] = {}
     disputed: list[str] = []
     for copies in find_copies(held_out_first, crop_of):

@@ -1,18 +1,17 @@
 """Kaggle's diabetic-retinopathy-detection files, in whatever form they came, and the paper's split."""
 
-from pathlib import PurePosixPath
-
 import pandas as pd
 
-from retiscreen.data.labels import COLUMNS, read_labels
-from retiscreen.data.settings import DownloadSettings
+from retiscreen.data.labels import read_labels
+from retiscreen.data.settings import DownloadSettings, LabelSource
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.archives import is_archive
 from retiscreen.io.files import IMAGE_SUFFIXES, INSIDE, Files, without_suffix
 from retiscreen.io.memo import Memo
-from retiscreen.io.sheets import EXTRA
+from retiscreen.io.sheets import EXTRA, read_file
 
-TRAIN_LABELS, TEST_LABELS = "trainLabels.csv", "retinopathy_solution.csv"
+TRAIN_LABELS = "trainLabels.csv"
+TEST_LABELS = "retinopathy_solution.csv"
 NO_TEST_LABELS = (
     f"EyePACS's test labels are not among Kaggle's files: save {TEST_LABELS} from https://storage.googleapis.com/"
     f"kaggle-forum-message-attachments/90528/2877/{TEST_LABELS} (an attachment in the competition's forum) beside "
@@ -29,15 +28,16 @@ def read_eyepacs(files: Files, settings: DownloadSettings, memo: Memo) -> pd.Dat
     stamp = " ".join(f"{entry.name}:{files.stamp(entry.location)}" for entry in entries if is_archive(entry.name))
     digests, packed_tables = memo.get(f"archives in {root}", stamp, lambda: _look_inside(files, root))
     # Loose files come last and so win: they are quicker to read.
-    by_name = {location.rpartition(INSIDE)[2].rpartition("/")[2]: location for location in digests}
-    by_name |= {entry.name.rpartition("/")[2]: entry.location for entry in entries}
+    by_name = {_file_name(location): location for location in [*digests, *(entry.location for entry in entries)]}
 
     def table(name: str, location: str | None, otherwise: str) -> pd.DataFrame:
         if location:
-            return read_labels(files.read(next(files.walk(location)).location), location)
-        if name in packed_tables:
-            return read_labels(packed_tables[name].encode(), name)
-        raise RetiscreenError(otherwise)
+            data = read_file(files, next(files.walk(location)).location)
+        elif name in packed_tables:
+            data = packed_tables[name].encode()
+        else:
+            raise RetiscreenError(otherwise)
+        return read_labels(data, LabelSource(path=location or name, scale="icdr"))
 
     rows = table(TRAIN_LABELS, by_name.get(TRAIN_LABELS), f"{root} holds no {TRAIN_LABELS}: fetch {TRAIN_LABELS}.zip")
     if settings.eyepacs_split == "official":
@@ -54,16 +54,22 @@ def official_split(train: pd.DataFrame, solution: pd.DataFrame) -> pd.DataFrame:
     if usage is None or not usage.str.lower().isin(_USAGE).all():
         raise RetiscreenError(f"the test labels need a Usage column of Public or Private, as {TEST_LABELS} has")
     held_out = solution.assign(split=usage.str.lower().map(_USAGE))
-    return pd.concat([train.assign(split="train"), held_out])[COLUMNS]
+    rows = pd.concat([train.assign(split="train"), held_out], ignore_index=True)
+    return rows.loc[:, ~rows.columns.str.startswith(EXTRA)]
+
+
+def _file_name(location: str) -> str:
+    return location.rpartition(INSIDE)[2].rpartition("/")[2]
 
 
 def _look_inside(files: Files, root: str) -> tuple[dict[str, str], dict[str, str]]:
     """The digests of the packed images by location, and the text of the packed label tables by name."""
-    digests, tables = {}, {}
+    digests = {}
+    tables = {}
     for name in files.members(root):
         location = f"{root}{INSIDE}{name}"
         if name.lower().endswith(IMAGE_SUFFIXES):
             digests[location] = files.digest(location)
-        elif PurePosixPath(name).name in (TRAIN_LABELS, TEST_LABELS):
-            tables[PurePosixPath(name).name] = files.read(location).decode("utf-8-sig")
+        elif _file_name(name) in (TRAIN_LABELS, TEST_LABELS):
+            tables[_file_name(name)] = files.read(location).decode("utf-8-sig")
     return digests, tables

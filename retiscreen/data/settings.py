@@ -1,15 +1,79 @@
 """Settings for finding, splitting and cropping photographs."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
 from retiscreen.io.settings import Place, Section, Share, Whole
 
+UNKNOWN = "unknown"
+LOCAL = "local"
+Column = Literal[
+    "image",
+    "grade",
+    "referable",
+    "gradable",
+    "patient",
+    "eye",
+    "split",
+    "left_image",
+    "right_image",
+    "left_grade",
+    "right_grade",
+]
+
+
+class LabelSource(Section):
+    """A label table or a folder of class folders, and what cannot be told from it."""
+
+    path: Place
+    images: Place | None = None
+    """Where a table's photographs are, if not below its own folder."""
+    split: Literal["train", "val", "test", "hash"] | None = None
+    """The split of every row. `hash` ignores the splits that the source gives."""
+    columns: dict[Column, str] = {}
+    """The title of each column that is not recognised. An empty title says that there is no such column."""
+    scale: Literal["icdr", "referable", "messidor"] | None = None
+    """What the grades mean, where they could mean two things."""
+    patients: str | None = None
+    """`unknown`: an image with no patient is a person of its own. `local`: its ids hold in no other table. Anything
+    else is a regular expression whose first group finds the patient in a file's name or path."""
+
+    @classmethod
+    def of(cls, source: "LabelSource | str") -> "LabelSource":
+        return cls(path=source) if isinstance(source, str) else source
+
+    @field_validator("patients")
+    @classmethod
+    def _a_word_or_a_pattern(cls, rule: str | None) -> str | None:
+        try:
+            usable = rule in (None, UNKNOWN, LOCAL) or re.compile(rule or "").groups > 0
+        except re.error:
+            usable = False
+        if not usable:
+            raise ValueError(rf"it must be {UNKNOWN}, {LOCAL}, or a regular expression with a group, such as ^(\d+)_")
+        return rule
+
+
+def option(name: str, value: str) -> str:
+    """For a message: how to give a `LabelSource` a value, on the command line and in a workspace."""
+    return f"--{name} {value} (`{name}: {value}` in download.labels)"
+
+
+def _form_of(source: object) -> str:
+    return "details" if isinstance(source, dict | LabelSource) else "path"
+
+
+# The tags make pydantic report the fault of the form that was meant.
+_Source = Annotated[Annotated[Place, Tag("path")] | Annotated[LabelSource, Tag("details")], Discriminator(_form_of)]
+
 
 class DownloadSettings(Section):
-    labels: list[Place] = []
-    """Label tables, or folders that hold one. Add new ones at the end."""
+    labels: list[_Source] = []
+    """Label tables or class folders: each a path, or `path` with details such as `images`. Add new ones at the end."""
+    corrections: list[Place] = []
+    """Tables whose grades override the others', or folders of them. The last one wins."""
     eyepacs: Place | None = None
     """A folder, zip file or s3:// prefix with Kaggle's files."""
     from_kaggle: bool = False
@@ -34,7 +98,7 @@ class SplitSettings(Section):
     test: Annotated[Share, Field(gt=0)] = 0.15
     """Likewise for the test set."""
     seed: Whole = 0
-    """Another seed deals the patients anew."""
+    """Another seed splits the patients anew."""
 
     @model_validator(mode="after")
     def _leave_some_to_train_on(self) -> Self:

@@ -1,71 +1,68 @@
-"""From a user's label table to the files that it names."""
+"""From a label table, or class folders, to the files that it names."""
 
 import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from functools import cache
 
 import pandas as pd
 
-from retiscreen.data.labels import TABLE_SUFFIXES, read_labels
+from retiscreen.data.class_folders import read_class_folders
+from retiscreen.data.labels import read_labels
+from retiscreen.data.layouts import TABLE_SUFFIXES
+from retiscreen.data.name_index import NameIndex
+from retiscreen.data.settings import LabelSource, option
 from retiscreen.errors import RetiscreenError, some_of
-from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files, without_suffix
+from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files
+from retiscreen.io.sheets import read_file
 
 
-def read_source(files: Files, location: str) -> pd.DataFrame:
-    """The rows of a table, or of a folder's one table, with each image's `location`: empty if it has no file."""
-    tables = list(files.walk(location))
-    if [entry.location for entry in tables] != [location]:
-        tables = [entry for entry in tables if "/" not in entry.name and entry.name.lower().endswith(TABLE_SUFFIXES)]
-        if len(tables) != 1:
-            found = some_of([entry.name for entry in tables]) or "none"
+def read_source(files: Files, source: LabelSource | str) -> pd.DataFrame:
+    """The source's `label_rows`, with each image's `location`: empty if it has no file."""
+    source = LabelSource.of(source)
+    entries = list(files.walk(source.path))
+    path = _find_table(entries, source.path)
+    if path is None:
+        if source.images or source.columns:
+            raise RetiscreenError(f"{source.path} holds no label table for --images or --column: name the table")
+        return read_class_folders(entries, source)
+    table = read_labels(read_file(files, path), source.model_copy(update={"path": path}))
+    folder = source.images or os.path.dirname(path) or "."
+    return table.assign(location=_locate(files, folder, table["image"]))
+
+
+def _find_table(entries: list[Entry], location: str) -> str | None:
+    """The location itself if it is a file, or else the folder's one table if it has any."""
+    if [entry.location for entry in entries] == [location]:
+        return location
+    for suffixes in TABLE_SUFFIXES:
+        tables = [entry for entry in entries if "/" not in entry.name and entry.name.lower().endswith(suffixes)]
+        tables = [entry for entry in tables if not entry.name.startswith("~$")]  # Excel's mark of an open workbook
+        if len(tables) > 1:
+            found = some_of([entry.name for entry in tables])
             raise RetiscreenError(
                 f"{location} must hold exactly one label table (found {found}): name the table itself"
             )
-    path = tables[0].location
-    table = read_labels(files.read(path), path)
-    folder = os.path.dirname(path) or "."
-    index = NameIndex(files.walk(folder)) if "://" in folder else None
-    locations = []
-    for image in table["image"]:
-        given = image.replace("\\", "/")
-        direct = os.path.normpath(os.path.join(folder, given))
-        if "://" not in folder and os.path.isfile(files.local(direct)):
-            locations.append(direct)
-        else:
-            # The folder is searched only when a name is not a plain path to a file.
-            index = index or NameIndex(files.walk(folder))
-            locations.append(index.find(given) or _beside(files, direct))
-    return table.assign(location=locations)
+        if tables:
+            return tables[0].location
+    return None
 
 
-def _beside(files: Files, path: str) -> str:
-    """The file at a path that lacks only its extension, which may lie outside the table's folder."""
+def _locate(files: Files, folder: str, images: pd.Series) -> list[str]:
+    @cache
+    def index() -> NameIndex:
+        photographs = (entry for entry in files.walk(folder) if entry.name.lower().endswith(IMAGE_SUFFIXES))
+        return NameIndex(photographs, f"give its path in the table, or add {option('images', 'DIR')}")
+
+    def locate(image: str) -> str:
+        if "://" in folder:
+            return index().find(image)
+        # The folder is searched only when a name is not a plain path to a file.
+        direct = os.path.normpath(os.path.join(folder, image.replace("\\", "/")))
+        return direct if os.path.isfile(files.local(direct)) else index().find(image) or _with_suffix(files, direct)
+
+    return list(map(locate, images))
+
+
+def _with_suffix(files: Files, path: str) -> str:
+    """The file at a path that lacks only its extension, which may lie outside the folder."""
     candidates = (path + suffix for suffix in IMAGE_SUFFIXES)
     return next((candidate for candidate in candidates if os.path.isfile(files.local(candidate))), "")
-
-
-class NameIndex:
-    """Finds an image by the end of its path, whatever its letter case and with or without its extension."""
-
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._by_stem: defaultdict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            if entry.name.lower().endswith(IMAGE_SUFFIXES):
-                self._by_stem[_fold(without_suffix(entry.name)).rpartition("/")[2]].append(entry)
-
-    def find(self, image: str) -> str:
-        wanted = _fold(without_suffix(image)).removeprefix("./")
-        matches = self._by_stem.get(wanted.rpartition("/")[2], [])
-        matches = [entry for entry in matches if f"/{_fold(without_suffix(entry.name))}".endswith(f"/{wanted}")]
-        if len(matches) > 1:
-            exact = [entry for entry in matches if image in (entry.name, without_suffix(entry.name))]
-            matches = exact or [entry for entry in matches if f"/{entry.name}".endswith(f"/{image}")] or matches
-        if len(matches) > 1:
-            names = some_of([entry.name for entry in matches])
-            raise RetiscreenError(f"image {image!r} could be any of {names}: give its path in the table")
-        return matches[0].location if matches else ""
-
-
-def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).lower()

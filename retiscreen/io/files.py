@@ -17,6 +17,9 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".dcm", ".dicom", ".bmp", ".ppm", ".pgm", ".pnm"),
     *(".webp", ".jp2", ".j2k", ".jpf", ".jpx", ".gif", ".avif", ".qoi", ".pcx", ".sgi", ".ras", ".tga"),
 )
+_NOT_PHOTOGRAPHS = (
+    *(".csv", ".tsv", ".xlsx", ".xls", ".ods", ".txt", ".md", ".json", ".xml", ".yaml", ".html", ".db", ".ini"),
+)
 MAX_FILE_BYTES = 2**30
 _FAULTS_OF_ONE_FILE = (errno.EACCES, errno.EPERM, errno.EISDIR, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 
@@ -117,3 +120,13 @@ def _refuse(error: OSError) -> None:
 
 def without_suffix(name: str) -> str:
     return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+
+
+def stem_path(path: str) -> str:
+    """With forward slashes, and without an image's suffix."""
+    return without_suffix(path.replace("\\", "/"))
+
+
+def may_be_photograph(name: str) -> bool:
+    """True for an unknown suffix too, so that a photograph is at worst unreadable, and never passed over."""
+    return not name.lower().endswith(_NOT_PHOTOGRAPHS)

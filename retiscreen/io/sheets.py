@@ -1,114 +1,212 @@
-"""Reading a table as people save it."""
+"""Reading a table as people save it: finding its header, its columns and what its words mean."""
 
 import csv
-import io
 import re
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 
 import pandas as pd
 
-from retiscreen.errors import RetiscreenError
+from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.io.files import Files
+from retiscreen.io.grids import Grid, read_grids
+from retiscreen.progress import log
 
 EXTRA = "extra:"
 """Goes before the name of every other column, so that none can clash with ours."""
-NOTHING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
+_NOTHING = ("", "na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}")
 _HEADER_WITHIN = 50  # rows
+_MOST_TITLES_SHOWN = 40
 
-Names = Mapping[str, Sequence[str]]
-"""Each column with the titles that it may have, in lower case and without punctuation."""
+Words = Mapping[str, str]
+"""Each meaning, with a pattern for the cells that have it, as `word_of` gives them."""
 
 
-def read_sheet(data: bytes, name: str, names: Names, needed: Sequence[str]) -> pd.DataFrame:
-    """The named columns and the extra ones, all as text, indexed by row number. The first needed one is never empty."""
+@dataclass(frozen=True)
+class Form:
+    """What a kind of table looks like."""
+
+    titles: Mapping[str, Sequence[str]]
+    """Each column, with patterns for its `plain` title, the surest first."""
+    needed: Sequence[Sequence[str]]
+    """The header has a column of each group. The first group says what a row is about."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """The titles that the user gave for columns. An empty one means that there is no such column."""
+    bare: Sequence[str] = ()
+    """The columns of a list that has no header, and a digit at the end of each line."""
+    remedy: str = "title it `{column}`"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    name: str
+    cells: pd.DataFrame
+    """Every column of the form and the extra ones, as text, indexed by row number."""
+    titles: Mapping[str, str]
+    """Of the form's columns that are there, as written."""
+
+    def refuse(self, faulty: pd.Series, fault: str) -> None:
+        if faulty.any():
+            raise RetiscreenError(f"{self.name}: row {faulty.idxmax()} {fault}")
+
+    def in_words(self, column: str, words: Words, remedy: str = "") -> pd.Series:
+        """What each cell of a column means. An unknown word stops the job."""
+        meanings = meanings_of(self.cells[column], words)
+        unknown = meanings.isna()
+        if unknown.any():
+            cell = self.cells[column][unknown].iloc[0]
+            self.refuse(unknown, f"has {column} {cell!r}, which is not one of {', '.join(words)}{remedy}")
+        return meanings
+
+
+def read_file(files: Files, location: str) -> bytes:
+    """A table's file. Unlike a photograph's, no job can go on without it."""
     try:
-        header, rows = _find_table(data, name, {column: names[column] for column in needed})
-    except UnicodeDecodeError:
-        raise RetiscreenError(f"{name} is not UTF-8 text: save it as CSV UTF-8 or as xlsx") from None
-    except (csv.Error, zipfile.BadZipFile) as error:
-        raise RetiscreenError(f"{name} cannot be read as a table ({error})") from None
-    width = max(map(len, [header, *rows.values()]))
-    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows.values()]
-    cells = pd.DataFrame(padded, index=list(rows), columns=range(width), dtype=object)
-    titles = [title.strip() for title in header]
-    # Blank rows, and the header again where tables were pasted together.
-    cells = cells[(cells != "").any(axis=1) & (cells.iloc[:, : len(titles)] != titles).any(axis=1)]
-    if cells.empty:
-        raise RetiscreenError(f"{name} has no rows below its header")
-    refuse(name, (cells.iloc[:, len(titles) :] != "").any(axis=1), "has more cells than the header")
+        return files.read(location)
+    except Unreadable as error:
+        raise RetiscreenError(f"{location}: {error}") from None
 
-    positions = _positions(header, name, names)
-    too_short = pd.Series([len(rows[number]) <= positions[needed[-1]] for number in cells.index], cells.index)
-    refuse(name, too_short, f"ends before the {needed[-1]} column: remove it if it is a note")
-    table = pd.DataFrame({column: cells[positions[column]] if column in positions else "" for column in names})
-    for position, title in enumerate(titles):
-        if title and position not in positions.values():
-            table[EXTRA + title] = cells[position]
-    refuse(name, table[needed[0]] == "", f"names no {needed[0]}")
-    return table
+
+def read_sheets(data: bytes, name: str, form: Form) -> list[Sheet]:
+    """The table in a text file, or the tables in all the visible sheets of a workbook."""
+    grids = read_grids(data, name)
+    try:
+        found = [(grid, _find_table(grid, form)) for grid in grids]
+    except csv.Error as error:
+        raise RetiscreenError(f"{name} cannot be read as a table ({error}): look for a stray quotation mark") from None
+    sheets = [sheet for _, sheet in found if sheet is not None]
+    others = [(grid, _likeliest_header(grid, form)) for grid, sheet in found if sheet is None]
+    for grid, header in others:
+        if _positions(header, form).keys() & form.needed[0]:
+            hide = "; or, if this sheet is not wanted, hide it" if len(grids) > 1 else ""
+            raise RetiscreenError(_no_header(grid.name, header, form) + hide)
+    if not sheets:
+        grid, header = max(others, key=lambda other: len(other[1]), default=(Grid(name, []), []))
+        raise RetiscreenError(_no_header(grid.name, header, form))
+    for grid, header in others:
+        if header:
+            log.warning("%s has no header that is known, and is not read", grid.name)
+    filled = [sheet for sheet in sheets if len(sheet.cells)]
+    if not filled:
+        raise RetiscreenError(f"{name} has no rows below its header")
+    return filled
+
+
+def plain(title: str) -> str:
+    """In lower case, without spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", title).lower())
+
+
+def word_of(cell: str) -> str:
+    """A number without a fraction of zeros, or a phrase without case or spacing. Signs of doubt, such as `?`, stay."""
+    text = unicodedata.normalize("NFKC", cell).lower()
+    if re.search("[a-z]", text):
+        return re.sub(r"[\s_.:()\-\N{EN DASH}]", "", text)
+    return re.sub(r"^0?(\d)([.,]0+)?$", r"\1", text)
+
+
+def meaning_of(cell: str, words: Words) -> str | None:
+    """Empty for an empty cell, and None for an unknown word."""
+    word = word_of(cell)
+    otherwise = "" if cell.lower() in _NOTHING else None
+    return next((meaning for meaning, pattern in words.items() if re.fullmatch(pattern, word)), otherwise)
+
+
+def meanings_of(cells: pd.Series, words: Words) -> pd.Series:
+    return cells.map({cell: meaning_of(cell, words) for cell in cells.unique()})
 
 
 def without_placeholders(cells: pd.Series) -> pd.Series:
     """A cell that only says that it is empty becomes so."""
-    return cells.mask(cells.str.lower().isin(NOTHING), "")
+    return cells.mask(cells.str.lower().isin(_NOTHING), "")
 
 
-def in_words(cells: pd.Series, words: Mapping[str, str], name: str) -> pd.Series:
-    """A column with each cell as the word that it stands for."""
-    known = cells.str.lower().map({**words, **dict.fromkeys(NOTHING, "")})
-    if (unknown := known.isna()).any():
-        allowed = ", ".join(dict.fromkeys(words.values()))
-        refuse(name, unknown, f"has {cells.name} {cells[unknown].iloc[0]!r}, which is not one of {allowed}")
-    return known
-
-
-def refuse(name: str, faulty: pd.Series, fault: str) -> None:
-    if faulty.any():
-        raise RetiscreenError(f"{name}: row {faulty.idxmax()} {fault}")
-
-
-def _find_table(data: bytes, name: str, needed: Names) -> tuple[list[str], dict[int, list[str]]]:
-    """The first row that names the needed columns, and the rows below it."""
-    for reading in _readings(data):
-        rows = enumerate(reading, 1)
+def _find_table(grid: Grid, form: Form) -> Sheet | None:
+    """The rows below the first that names the needed columns, or else a bare list."""
+    for reading in grid.readings:
+        rows = enumerate(reading(), 1)
         try:
-            header = next(row for _, row in islice(rows, _HEADER_WITHIN) if _is_header(row, needed))
+            header = next(row for _, row in islice(rows, _HEADER_WITHIN) if not _lacking(row, form))
         except (StopIteration, csv.Error):
             continue
-        return header, dict(rows)
-    raise RetiscreenError(f"{name} has no header row that names {' and '.join(f'`{column}`' for column in needed)}")
+        return _sheet(grid.name, header, dict(rows), form)
+    for reading in grid.readings if form.bare and not form.chosen else ():
+        with suppress(csv.Error):
+            filled = {number: row for number, row in enumerate(reading(), 1) if any(row)}
+            if filled and all(len(row) == len(form.bare) and row[-1].strip().isdigit() for row in filled.values()):
+                return _sheet(grid.name, list(form.bare), filled, form)
+    return None
 
 
-def _is_header(row: list[str], needed: Names) -> bool:
-    titles = set(map(_plain, row))
-    return all(map(titles.intersection, needed.values()))
-
-
-def _readings(data: bytes) -> Iterator[Iterator[list[str]]]:
-    """Each sheet of a workbook, or the text under each separator."""
-    if data.startswith(b"PK"):
-        for sheet in pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=str, na_filter=False).values():
-            yield iter(sheet.to_numpy().tolist())
-    else:
-        text = data.decode("utf-8-sig")
-        for separator in ",;\t|":
-            yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
-
-
-def _plain(title: str) -> str:
-    return re.sub(r"[\W_]", "", title.lower())
-
-
-def _positions(header: list[str], name: str, names: Names) -> dict[str, int]:
-    plain = [_plain(title) for title in header]
+def _positions(header: list[str], form: Form) -> dict[str, list[int]]:
+    """For each column that is there, the places whose titles fit it best. A title serves one column."""
+    patterns = {column: [re.escape(plain(title))] for column, title in form.chosen.items()}
+    patterns |= {column: list(titles) for column, titles in form.titles.items() if column not in patterns}
+    free = {position: plain(title) for position, title in enumerate(header) if plain(title)}
     positions = {}
-    for column, aliases in names.items():
-        matches = [i for i, title in enumerate(plain) if title == _plain(column)]
-        matches = matches or [i for i, title in enumerate(plain) if title in aliases]
-        if len(matches) > 1:
-            both = " and ".join(repr(header[i]) for i in matches)
-            raise RetiscreenError(f"{name}: {both} could each be the {column} column, so call just one `{column}`")
-        if matches:
-            positions[column] = matches[0]
+    for column, titles in patterns.items():
+        for pattern in titles:
+            matches = [position for position, title in free.items() if re.fullmatch(pattern, title)]
+            if matches:
+                positions[column] = matches
+                del free[matches[0]]
+                break
     return positions
+
+
+def _lacking(row: list[str], form: Form) -> list[str]:
+    """The columns without which this row is not the header."""
+    present = _positions(row, form).keys()
+    groups = [*([column] for column, title in form.chosen.items() if title), *form.needed]
+    return list(dict.fromkeys(group[0] for group in groups if not present & set(group)))
+
+
+def _likeliest_header(grid: Grid, form: Form) -> list[str]:
+    """The early row with most titles that we know, and then with most cells."""
+    rows: list[list[str]] = []
+    for reading in grid.readings:
+        with suppress(csv.Error):
+            rows += ([cell.strip() for cell in row if cell.strip()] for row in islice(reading(), _HEADER_WITHIN))
+    return max(rows, key=lambda row: (len(_positions(row, form)), len(row)), default=[])
+
+
+def _no_header(name: str, header: list[str], form: Form) -> str:
+    if not header:
+        return f"{name} has no header row: it is empty, or its table is on a hidden sheet"
+    lacking = _lacking(header, form)
+    wanted = " or ".join(repr(form.chosen.get(column) or column) for column in lacking)
+    seen = ", ".join(repr(title[:60]) for title in header[:_MOST_TITLES_SHOWN])
+    remedy = " and ".join(form.remedy.format(column=column) for column in lacking)
+    return f"{name} has no header row with {wanted}. The titles seen are {seen}: {remedy}"
+
+
+def _sheet(name: str, header: list[str], rows: dict[int, list[str]], form: Form) -> Sheet:
+    titles = [title.strip() for title in header]
+    positions = {}
+    for column, matches in _positions(titles, form).items():
+        if len(matches) > 1:
+            both = " and ".join(repr(titles[position]) for position in matches)
+            remedy = form.remedy.format(column=column)
+            raise RetiscreenError(f"{name}: {both} could each be the {column} column: choose one, and {remedy}")
+        positions[column] = matches[0]
+
+    width = max(map(len, [titles, *rows.values()]))
+    padded = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows.values()]
+    grid = pd.DataFrame(padded, index=list(rows), columns=range(width), dtype=object)
+    is_blank = (grid == "").all(axis=1)
+    is_header_again = (grid.iloc[:, : len(titles)] == titles).all(axis=1)  # where tables were pasted together
+    grid = grid[~is_blank & ~is_header_again]
+
+    named = {column: grid[positions[column]] if column in positions else "" for column in form.titles}
+    extra = {EXTRA + title: grid[at] for at, title in enumerate(titles) if title and at not in positions.values()}
+    sheet = Sheet(name, pd.DataFrame(named | extra), {column: titles[at] for column, at in positions.items()})
+
+    sheet.refuse((grid.iloc[:, len(titles) :] != "").any(axis=1), "has more cells than the header")
+    last_needed = next(column for column in form.needed[-1] if column in positions)
+    lengths = pd.Series([len(rows[number]) for number in grid.index], grid.index, dtype=int)
+    sheet.refuse(lengths <= positions[last_needed], f"ends before the {last_needed} column: remove it if it is a note")
+    sheet.refuse((sheet.cells[list(form.needed[0])] == "").all(axis=1), f"names no {form.needed[0][0]}")
+    return sheet

@@ -1,10 +1,13 @@
-"""The names of the splits, and the hash that deals a patient into one."""
+"""The names of the splits, and the hash that puts a patient into one."""
 
 import hashlib
 
 SPLITS = ("train", "val", "test")
-SPLIT_WORDS = dict(zip(SPLITS, SPLITS, strict=True))
-SPLIT_WORDS |= {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
+SPLIT_WORDS = {
+    "train": "train(ing)?(set)?",
+    "val": "val(id|idation)?(set)?",
+    "test": "test(ing)?(set)?",
+}
 
 
 def hash_fraction(name: str, seed: int) -> float:

@@ -1,16 +1,19 @@
 """Volumes with their reports, their masks if they have any, and their split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from pydantic import TypeAdapter
 
 from retiscreen.errors import RetiscreenError, Unreadable, some_of
 from retiscreen.io.files import Files
+from retiscreen.io.patients import eye_in_name, find_doubt, patient_key, split_key
+from retiscreen.io.sheets import read_file
 from retiscreen.io.splits import hash_fraction
 from retiscreen.oct.clinical_reports import Statement, read_reports
-from retiscreen.oct.details import Details, key_of, read_details, table_bytes
+from retiscreen.oct.details import Details, key_of, read_volume_table
 from retiscreen.oct.settings import PrepareSettings
 from retiscreen.oct.volumes import Source, Volume, check_names, find_volumes, read_stack, read_volume
 from retiscreen.progress import log
@@ -63,27 +66,29 @@ class Cases:
     def gather(cls, files: Files, settings: PrepareSettings) -> Self:
         if not (settings.volumes and settings.reports):
             raise RetiscreenError("set oct_prepare.volumes and oct_prepare.reports")
-        check_names(sources := find_volumes(files, settings.volumes))
-        details = read_details(files, settings.table)
-        reports = read_reports(table_bytes(files, settings.reports), settings.reports, settings.vocabulary)
-        masks = {key_of(mask.name): mask for mask in find_volumes(files, settings.masks)} if settings.masks else {}
+        sources = find_volumes(files, settings.volumes)
+        check_names(sources)
         keys = [key_of(source.name) for source in sources]
+        details, others = read_volume_table(files, settings.table)
+        reports = read_reports(read_file(files, settings.reports), settings.reports, settings.vocabulary)
+        masks = {key_of(mask.name): mask for mask in find_volumes(files, settings.masks)} if settings.masks else {}
         for table, named in ((settings.reports, reports), (settings.table, details), (settings.masks, masks)):
-            if absent := sorted(named.keys() - set(keys)):
+            absent = sorted(named.keys() - set(keys))
+            if absent:
                 raise RetiscreenError(f"{table} names volumes that {settings.volumes} lacks: {some_of(absent)}")
-        if silent := [key for key in keys if key not in reports]:
+        silent = [key for key in keys if key not in reports]
+        if silent:
             log.warning("No report, so neither healthy nor ill to the weak arms: %s", some_of(silent))
 
-        stated = {(own.patient or key, own.split) for key, own in details.items() if own.split}
-        if torn := sorted(patient for patient, split in stated if split == "test" and (patient, "train") in stated):
-            raise RetiscreenError(f"patients in more than one split: {some_of(torn)}")
-        cases, splits = [], dict(stated)
-        for key, source in zip(keys, sources, strict=True):
-            own = details.get(key, Details())
-            split = splits.get(
-                own.patient or key, "test" if hash_fraction(own.patient or key, 0) < settings.test else "train"
-            )
-            cases.append(Case(source, own, reports.get(key, []), masks.get(key), split))
+        known = [details.get(key, Details()) for key in keys]
+        rows = others.reindex(keys).fillna("").reset_index(drop=True)
+        rows = rows.assign(path=keys, id=[own.patient for own in known], split=[own.split for own in known], eye="")
+        rows["patient"] = _patients(rows, settings.table or settings.volumes)
+        splits = _splits(rows, settings.test)
+        cases = [
+            Case(source, replace(own, patient=patient), reports.get(key, []), masks.get(key), splits[patient])
+            for source, own, key, patient in zip(sources, known, keys, rows["patient"], strict=True)
+        ]
         for split in ("train", "test"):
             if not any(case.split == split and case.report for case in cases):
                 raise RetiscreenError(
@@ -100,3 +105,24 @@ class Cases:
     @staticmethod
     def from_json(data: bytes) -> "Cases":
         return TypeAdapter(Cases).validate_json(data)
+
+
+def _patients(rows: pd.DataFrame, name: str) -> pd.Series:
+    """Each volume's patient, in their first spelling: by its id, or else by its name, with `12_OD` and `12_OS` one."""
+    owners = rows["id"].mask(rows["id"] == "", rows["path"].map(lambda path: eye_in_name(path).owner))
+    keys = owners.map(patient_key).mask(owners == "", "/" + rows["path"])
+    doubt = find_doubt(rows.assign(patient=keys))
+    if doubt:
+        raise RetiscreenError(f"{name} {doubt.sign}: give every volume its `patient` in the volume table")
+    return owners.mask(owners == "", rows["path"]).groupby(keys).transform("first")
+
+
+def _splits(rows: pd.DataFrame, test_share: float) -> dict[str, str]:
+    """By patient: as the table says, or else by a hash."""
+    keys = rows["hashed_id"].mask(rows["hashed_id"] == "", rows["path"]).groupby(rows["patient"]).agg(split_key)
+    splits = {str(patient): "test" if hash_fraction(key, 0) < test_share else "train" for patient, key in keys.items()}
+    stated = rows[rows["split"] != ""].drop_duplicates(["patient", "split"])
+    torn = stated["patient"][stated["patient"].duplicated()]
+    if len(torn):
+        raise RetiscreenError(f"patients in more than one split: {some_of(torn)}")
+    return splits | dict(zip(stated["patient"], stated["split"], strict=True))

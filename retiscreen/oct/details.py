@@ -1,23 +1,22 @@
 """The volume table: what is known of each volume beside its file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.io.files import Files
-from retiscreen.io.sheets import in_words, read_sheet, refuse, without_placeholders
+from retiscreen.io.patients import PATIENT_TITLES, ids_decide_splits, patient_key, read_ids
+from retiscreen.io.sheets import EXTRA, Form, Sheet, read_file, read_sheets, without_placeholders
 from retiscreen.io.splits import SPLIT_WORDS
 from retiscreen.oct.formats import DEVICES, STACKS
 
 SPACINGS = ("between_um", "depth_um", "across_um")
-VOLUME_TITLES = ("volume", "volumeid", "volumename")
+VOLUME_TITLES = ("volume", "volume(id|name)")
 _NUMBERS = (*SPACINGS, "fovea_bscan", "fovea_column", "bscans")
-_NAMES = {"volume": VOLUME_TITLES, "patient": ("patientid",), "split": (), "synthetic": ()} | dict.fromkeys(
-    _NUMBERS, ()
-)
+_TITLES = {column: [column.replace("_", "")] for column in ("split", "synthetic", *_NUMBERS)}
+_FORM = Form({"volume": VOLUME_TITLES, "patient": PATIENT_TITLES, **_TITLES}, needed=[("volume",)])
 
 
 @dataclass(frozen=True)
@@ -38,37 +37,49 @@ def key_of(volume: str) -> str:
     return str(path.with_suffix("") if path.suffix in (*STACKS, *DEVICES) else path)
 
 
-def table_bytes(files: Files, location: str) -> bytes:
-    try:
-        return files.read(location)
-    except Unreadable as error:
-        raise RetiscreenError(f"{location}: {error}") from None
-
-
-def as_numbers(cells: pd.Series, name: str) -> pd.Series:
+def as_numbers(sheet: Sheet, column: str) -> pd.Series:
     """NaN where a cell is empty. A decimal comma will do."""
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").replace([np.inf, -np.inf], np.nan)
-    faulty = (numbers.isna() & (without_placeholders(cells) != "")) | (numbers < 0)
-    refuse(name, faulty, f"has a {cells.name} that is not a number from 0 up")
+    cells = without_placeholders(sheet.cells[column])
+    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+    usable = np.isfinite(numbers) & (numbers >= 0)
+    sheet.refuse(~usable & (cells != ""), f"has a {column} that is not a number from 0 up")
     return numbers
 
 
 def read_details(files: Files, location: str | None) -> dict[str, Details]:
-    """By `key_of` the volume. A volume may have several rows, if they agree."""
-    if location is None:
-        return {}
-    cells = read_sheet(table_bytes(files, location), location, _NAMES, needed=("volume",))
-    refuse(location, cells["fovea_column"].str.fullmatch(r"\d[.,]\d{3}"), "has a thousands separator in fovea_column")
-    table = pd.DataFrame({column: as_numbers(cells[column], location) for column in _NUMBERS}).assign(
-        synthetic=cells["synthetic"] == "yes",
-        key=cells["volume"].map(key_of),
-        patient=without_placeholders(cells["patient"]),
-        split=in_words(cells["split"], SPLIT_WORDS, location).replace("val", "test"),
+    """By `key_of` the volume."""
+    return read_volume_table(files, location)[0]
+
+
+def read_volume_table(files: Files, location: str | None) -> tuple[dict[str, Details], pd.DataFrame]:
+    """Each volume's details, and a row for each with its extra columns and `hashed_id`: its patient's id, where that
+    decides the split. Both are by `key_of` the volume. A volume may have several rows, if they agree."""
+    details: dict[str, Details] = {}
+    others = [pd.DataFrame({"hashed_id": []}, dtype=object)]
+    for sheet in read_sheets(read_file(files, location), location, _FORM) if location else ():
+        keys = sheet.cells["volume"].map(key_of)
+        rows = _details_of(sheet)
+        agrees = [_agree(details.setdefault(key, row), row) for key, row in zip(keys, rows, strict=True)]
+        sheet.refuse(~pd.Series(agrees, keys.index), "disagrees with an earlier row for its volume")
+        extra = sheet.cells.filter(regex=f"^{EXTRA}")
+        others.append(extra.assign(hashed_id=read_ids(sheet) if ids_decide_splits(sheet) else "").set_axis(keys))
+    table = pd.concat(others)
+    return details, table[~table.index.duplicated()]
+
+
+def _details_of(sheet: Sheet) -> list[Details]:
+    sheet.refuse(sheet.cells["fovea_column"].str.fullmatch(r"\d[.,]\d{3}"), "has a thousands separator in fovea_column")
+    table = pd.DataFrame({column: as_numbers(sheet, column) for column in _NUMBERS}).assign(
+        patient=read_ids(sheet),
+        split=sheet.in_words("split", SPLIT_WORDS).replace("val", "test"),
+        synthetic=sheet.cells["synthetic"].str.lower() == "yes",
     )
-    table = table.drop_duplicates()
-    refuse(location, table["key"].duplicated(), "disagrees with an earlier row for its volume")
-    details = {}
+    details = []
     for row in table.astype(object).where(table.notna(), None).to_dict("records"):
-        key, spacing = row.pop("key"), tuple(map(row.pop, SPACINGS))
-        details[key] = Details(spacing=spacing, **{str(name): value for name, value in row.items()})
+        spacing = tuple(map(row.pop, SPACINGS))
+        details.append(Details(spacing=spacing, **{str(name): value for name, value in row.items()}))
     return details
+
+
+def _agree(one: Details, other: Details) -> bool:
+    return replace(one, patient=patient_key(one.patient)) == replace(other, patient=patient_key(other.patient))

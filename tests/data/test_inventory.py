@@ -34,7 +34,7 @@ def test_sources_with_the_same_file_names_stay_apart(tmp_path):
 
 
 def test_a_repeated_row_counts_once(tmp_path):
-    assert len(inventory(source(tmp_path, ["a,1", "a.jpg,1"], ["a.jpg"]))) == 1
+    assert len(inventory(source(tmp_path, ["a,", "a,1", "a.jpg,1"], ["a.jpg"])).query("grade == 1")) == 1
 
 
 @pytest.mark.parametrize(

@@ -110,5 +110,5 @@ def test_the_crop_command_writes_the_crops_of_training_and_overwrites_none(small
     assert table["status"].tolist() == ["ok", "unreadable", "ok", "ok"]
     assert (out / "synthetic0_left.jpg").read_bytes() == small_crops.crop(first).jpeg
     assert len({(out / name).read_bytes() for name in table["crop"].dropna()}) == 3
-    with pytest.raises(RetiscreenError, match="lies in the output folder"):
+    with pytest.raises(RetiscreenError, match=r"holds eye\.jpg, which `crop` did not write"):
         invoke("crop", tmp_path / "in/a", "--out", tmp_path / "in/a")

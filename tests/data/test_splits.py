@@ -54,13 +54,3 @@ def test_a_split_with_one_class_is_named():
     )
     with pytest.raises(RetiscreenError, match="val split has 2 usable images, 0 of them referable"):
         assign_splits(images, SplitSettings())
-
-
-def test_namesakes_on_both_sides_are_pointed_out(monkeypatch):
-    warnings = []
-    monkeypatch.setattr("retiscreen.progress.log.warning", lambda _, names: warnings.append(names))
-    namesake = eyes([1], "other", "test").assign(patient="other/p1")
-    assign_splits(
-        pd.concat([eyes([1], split="train"), eyes([2], split="val"), namesake], ignore_index=True), SplitSettings()
-    )
-    assert warnings == ["p1"]

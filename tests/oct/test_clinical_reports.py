@@ -14,6 +14,7 @@ def read(text):
     [
         'volume,bscan,finding,where\nv1,3,cyst,"inner layers, near the fovea"',
         'volume,bscan,finding\nv1,3,"cyst; inner layers, near the fovea"',
+        "Volume,B-scan No,Finding,Region\nv1,3,cyst,inner layers and near the fovea",
         "Clinic reads\n\nWhere;B-scan;Volume;Finding\nNear fovea and Inner-Layers;3,0;V1.tif;Intraretinal Fluid\n;;;",
     ],
 )
