@@ -4,6 +4,7 @@ import typer
 
 from retiscreen_cli import oct, operations, photographs, workspace
 from retiscreen_cli.init import init
+from retiscreen_cli.labels import LabelsCommand
 
 app = typer.Typer(
     help="Train, check and ship retinal screening models that show their evidence.",
@@ -12,7 +13,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(init)
+app.command(cls=LabelsCommand)(init)
 app.add_typer(workspace.app)
 app.add_typer(photographs.app)
 app.add_typer(operations.app)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from retiscreen_cli.labels import LabelsCommand, LabelsOption, label_sources
 from retiscreen_cli.options import Inputs, LesionsOption, ModelOption, OutOption
 
 app = typer.Typer()
@@ -39,10 +40,11 @@ def predict(
     say.statuses(predict(inputs, model, out, high_specificity), out, "predictions.csv")
 
 
-@app.command()
+@app.command(cls=LabelsCommand)
 def evaluate(
+    ctx: typer.Context,
     model: ModelOption,
-    labels: Annotated[str, typer.Option(metavar="CSV", help="A label table. Rows with no split count as test.")],
+    labels: LabelsOption,
     out: OutOption,
     lesions: LesionsOption = None,
     against: Annotated[str | None, typer.Option(metavar="MODEL", help="Another model to compare with.")] = None,
@@ -50,14 +52,14 @@ def evaluate(
         list[str] | None, typer.Option(metavar="COLUMN", help="Put its groups in metrics.json too. Repeat for more.")
     ] = None,
 ) -> None:
-    """Measure a model on any graded set, and write metrics.json and report.html."""
+    """Measure a model on any graded set, and write metrics.json and report.html. Rows with no split count as test."""
     from components.jobs.evaluate import evaluate
     from components.workspace.params import checked
     from retiscreen.data.settings import DownloadSettings
     from retiscreen.evaluation.settings import EvaluateSettings
     from retiscreen_cli import say
 
-    sources = checked({"labels": [labels], "max_missing": 1}, DownloadSettings)
+    sources = checked({"labels": label_sources(ctx, labels), "max_missing": 1}, DownloadSettings)
     columns = [*EvaluateSettings().subgroups, *(subgroup or ())]
     settings = checked({"lesions": lesions, "subgroups": columns}, EvaluateSettings)
     say.figures(evaluate(model, sources, settings, out, against))
