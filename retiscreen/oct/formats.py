@@ -1,8 +1,6 @@
 """Volume files to B-scans, and what each file says of its own geometry."""
 
 import io
-import threading
-import warnings
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -10,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image, ImageSequence
+from PIL.TiffImagePlugin import TiffImageFile
 
 from retiscreen.errors import Unreadable
 
@@ -18,7 +17,6 @@ STACKS = (".tif", ".tiff", ".dcm", ".dicom")
 """One of these may hold a single B-scan, or all of them."""
 DEVICES = (".vol", ".e2e", ".fda")
 MAX_VOXELS = 2**29
-_WARNINGS = threading.Lock()  # all threads share one list of filters, so another's could hide a cut
 
 
 @dataclass(frozen=True)
@@ -34,15 +32,11 @@ class Pages:
 
 def read_pages(data: bytes, name: str) -> Pages:
     """Or `Unreadable`."""
+    suffix = PurePosixPath(name).suffix.lower()
     try:
-        # Pillow only warns of a TIFF that ends between two pages.
-        with _WARNINGS, warnings.catch_warnings(action="ignore"):
-            warnings.filterwarnings(
-                "error", module="PIL.TiffImagePlugin", message="Corrupt EXIF|Truncated|Possibly corrupt"
-            )
-            if (suffix := PurePosixPath(name).suffix.lower()) in DEVICES:
-                return _from_device(data, suffix)
-            return _from_dicom(data) if data[128:132] == b"DICM" else _from_raster(data)
+        if suffix in DEVICES:
+            return _from_device(data, suffix)
+        return _from_dicom(data) if data[128:132] == b"DICM" else _from_raster(data)
     except Unreadable as error:
         raise Unreadable(f"{name}: {error}") from None
     except Exception as error:  # Decoders report damage under many types.
@@ -56,11 +50,17 @@ def check_size(voxels: int) -> None:
 
 
 def _from_raster(data: bytes) -> Pages:
-    image, pages, voxels = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "BMP", "TIFF")), [], 0
+    image = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "BMP", "TIFF"))
+    pages = []
+    voxels = 0
     for page in ImageSequence.Iterator(image):
-        check_size(voxels := voxels + page.width * page.height)
+        voxels += page.width * page.height
+        check_size(voxels)
         # The palette of a mask is not its value, and that of a B-scan is the grey scale.
         pages.append(np.array(page.convert("RGB")).max(2) if len(page.getbands()) > 1 else np.array(page))
+    # Pillow only warns of a TIFF that ends inside a page's directory. A whole file's last page points to no other.
+    if isinstance(image, TiffImageFile) and image.tag_v2.next:
+        raise OSError(f"it ends in page {len(pages)}")
     return Pages(pages)
 
 
@@ -93,13 +93,13 @@ def _from_dicom(data: bytes) -> Pages:
 
 def _from_device(data: bytes, suffix: str) -> Pages:
     with TemporaryDirectory() as folder:
-        (path := Path(folder, f"volume{suffix}")).write_bytes(data)
+        path = Path(folder, f"volume{suffix}")
+        path.write_bytes(data)
         try:
             import eyepy
 
-            volume = {".vol": eyepy.import_heyex_vol, ".e2e": _only_volume, ".fda": eyepy.import_topcon_fda}[suffix](
-                path
-            )
+            readers = {".vol": eyepy.import_heyex_vol, ".e2e": _only_volume, ".fda": eyepy.import_topcon_fda}
+            volume = readers[suffix](path)
         except ImportError as error:
             needs = "eyepy[fda]" if "oct-converter" in str(error) else "the oct extra"
             raise Unreadable(f"reading it needs {needs}") from None

@@ -1,4 +1,6 @@
 import struct
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pydicom
@@ -8,10 +10,12 @@ from PIL import Image
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.io.files import Files
 from retiscreen.oct.details import Details, read_details
+from retiscreen.oct.formats import read_pages
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import Grid
 from retiscreen.oct.synthetic import SPACING_UM, draw_volume
 from retiscreen.oct.volumes import find_volumes, read_volume
+from tests.support import saved
 
 PIXELS, _, DEPTH = draw_volume(np.random.default_rng(0), cysts=True, subretinal=True)
 
@@ -107,6 +111,28 @@ def test_b2_comes_before_b10_and_gaps_keep_their_distance(tmp_path):
     assert [bscan.offsets[1, 0] for bscan in to_bscans(volume, Grid())] == pytest.approx([-3.2, -0.4, 0, 0.4, 4, 36])
 
 
+def test_reading_leaves_the_callers_warning_filters_alone(tmp_path, monkeypatch):
+    data = as_tiff(tmp_path).read_bytes()
+    before = list(warnings.filters)
+    seen = []
+    open_image = Image.open
+    monkeypatch.setattr(Image, "open", lambda *a, **k: seen.append(list(warnings.filters)) or open_image(*a, **k))
+    read_pages(data, "v.tif")
+    assert seen == [before]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_compressed_tiff_cut_anywhere_is_refused_or_whole():
+    """Compressed, each page's directory follows its pixels."""
+    first, *rest = (Image.fromarray(page[80:84, :4]) for page in PIXELS[:3])
+    data = saved(first, "TIFF", save_all=True, append_images=rest, compression="tiff_lzw")
+    for length in range(len(data)):
+        with suppress(Unreadable):
+            assert np.array_equal(read_pages(data[:length], "v.tif").pixels, PIXELS[:3, 80:84, :4])
+    assert len(read_pages(data, "v.tif").pixels) == 3
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("write", [as_tiff, as_dicom, as_vol])
 def test_a_truncated_file_never_passes_for_a_shorter_volume(tmp_path, write):
     data = (path := write(tmp_path)).read_bytes()
