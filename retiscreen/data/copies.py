@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from retiscreen.data.grades import LABELS
 from retiscreen.errors import some_of
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.likeness import HASH_BITS, MAX_HASH_DISTANCE, is_same_photograph
@@ -18,21 +19,28 @@ _HELD_OUT_RANK = {split: rank for rank, split in enumerate(reversed(SPLITS))}
 
 
 def exclude_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> pd.DataFrame:
-    """Keep one of each set of copies, in the most held-out split, or none if their grades differ."""
+    """Keep one of each set of copies, in the most held-out split, or none if their grades differ.
+
+    A correction of one copy holds for them all.
+    """
+    crops = crops.copy()
     usable = crops[crops["status"] == "ok"]
     held_out_first = usable.sort_values("split", key=lambda split: split.map(_HELD_OUT_RANK), kind="stable")
     reasons: dict[Any, str] = {}
     disputed: list[str] = []
     for copies in find_copies(held_out_first, crop_of):
         kept, *others = copies
-        other = next((row for row in others if _contradict(row, kept)), None)
+        first, *rest = [row for row in copies if row.corrected] or copies
+        other = next((row for row in rest if _contradict(row, first)), None)
         if other is None:
+            if _contradict(first, kept):
+                for column in (*LABELS, "corrected"):
+                    crops.loc[kept.Index, column] = getattr(first, column)
             reasons |= {row.Index: f"a copy of {kept.image} in {kept.split}" for row in others}
         else:
-            reason = f"copies with different grades: {_describe(kept)}, and {_describe(other)}"
+            reason = f"copies with different grades: {_describe(first)}, and {_describe(other)}"
             reasons |= {row.Index: reason for row in copies}
-            disputed.append(f"{kept.image} and {other.image}")
-    crops = crops.copy()
+            disputed.append(f"{first.image} and {other.image}")
     crops.loc[list(reasons), "status"] = "excluded"
     crops.loc[list(reasons), "reason"] = list(reasons.values())
     if reasons:

@@ -1,7 +1,8 @@
 """What a table says of each image, as typed columns.
 
 `grade` is 0 to 4. `referable` follows from it, or stands alone where the labels say no more. `gradable` is false where
-the table marks the image as too poor to grade. Each is missing where the table does not say.
+the table marks the image as too poor to grade. Each is missing where the table does not say. `corrected` is true
+where download.corrections changed the label or added the image, and is never missing.
 """
 
 from pathlib import Path
@@ -13,6 +14,7 @@ from retiscreen.io.tables import read_table
 
 GRADES = 5
 REFERABLE_GRADE = 2
+LABELS = ["grade", "referable", "gradable"]
 _TRUTH = {"True": True, "False": False}
 
 
@@ -20,7 +22,8 @@ def with_typed_labels(rows: pd.DataFrame) -> pd.DataFrame:
     """From those columns as text. Only `grade` need be there."""
     grade = pd.to_numeric(rows["grade"].replace("", None)).astype("Int64")
     referable = (grade >= REFERABLE_GRADE).fillna(_truth(rows, "referable"))
-    return rows.assign(grade=grade, referable=referable, gradable=_truth(rows, "gradable"))
+    corrected = _truth(rows, "corrected").fillna(False).astype(bool)
+    return rows.assign(grade=grade, referable=referable, gradable=_truth(rows, "gradable"), corrected=corrected)
 
 
 def read_images(path: Path) -> pd.DataFrame:

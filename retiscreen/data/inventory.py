@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 
 import pandas as pd
 
+from retiscreen.data.corrections import with_corrections
 from retiscreen.data.eyepacs import read_eyepacs
 from retiscreen.data.grades import is_labelled, with_typed_labels
 from retiscreen.data.patients import with_patients
@@ -13,6 +14,7 @@ from retiscreen.data.settings import LOCAL, DownloadSettings, LabelSource, optio
 from retiscreen.data.sources import read_source
 from retiscreen.errors import RetiscreenError, Unreadable, some_of
 from retiscreen.io.files import Files
+from retiscreen.io.inputs import versions_of
 from retiscreen.io.memo import Memo
 from retiscreen.parallel import in_order
 from retiscreen.progress import log, track
@@ -23,18 +25,23 @@ _FIRST_COLUMNS = ["image", "grade", "patient", "eye", "split", "referable", "gra
 
 
 def take_inventory(files: Files, settings: DownloadSettings, memo: Memo) -> pd.DataFrame:
-    """`list_images`, with the `digest` of each file."""
+    """`list_images`, with the `digest` of each file and with the corrections."""
     images = list_images(files, settings, memo)
     unknown = images["location"][(images["location"] != "") & (images["digest"] == "")]
-    digests = content_digests({location: files.stamp(location) for location in unknown}, files, memo)
+    digests = content_digests(dict(zip(unknown, versions_of(unknown, files), strict=True)), files, memo)
+    images["digest"] = list(map(digests.get, images["location"], images["digest"]))
+    images = with_corrections(images, files, settings.corrections, memo)
     memo.save()
-    return images.assign(digest=list(map(digests.get, images["location"], images["digest"])))
+    _check_missing(images, settings.max_missing)
+    _warn_of_missing(images)
+    images["patient"] = images["patient"].groupby(images.pop("patient_key")).transform("first")
+    return images[[*_FIRST_COLUMNS, *images.columns.drop(_FIRST_COLUMNS)]]
 
 
 def list_images(files: Files, settings: DownloadSettings, memo: Memo) -> pd.DataFrame:
     """The typed labels, and each row's `table`, `location`, `patient`, `eye` and stated `split`. No image is read.
 
-    `split_key` and `namesake` are for `assign_splits`.
+    `patient_key` is equal for one patient's rows. `split_key` and `namesake` are for `assign_splits`.
     """
     sources = list(map(LabelSource.of, settings.labels))
     found = []
@@ -49,10 +56,10 @@ def list_images(files: Files, settings: DownloadSettings, memo: Memo) -> pd.Data
     images = with_typed_labels(pd.concat(tables, ignore_index=True).fillna(""))
     if len(tables) > 1:
         images["image"] = images["table"] + "/" + images["image"]
-    images["patient"] = images["patient"].groupby(images.pop("patient_key")).transform("first")
+    images["patient"] = images["patient"].groupby(images["patient_key"]).transform("first")
     images = _without_repeats(images)
     _check_missing(images, settings.max_missing)
-    return images[[*_FIRST_COLUMNS, *images.columns.drop(_FIRST_COLUMNS)]]
+    return images
 
 
 def content_digests(stamps: dict[str, str], files: Files, memo: Memo) -> dict[str, str]:
@@ -103,5 +110,11 @@ def _check_missing(images: pd.DataFrame, limit: float) -> None:
         raise RetiscreenError(f"{message}. {remedy}")
     if len(missing) > limit * len(images):
         raise RetiscreenError(f"{message} (download.max_missing allows {limit:.1%}). {remedy}")
+
+
+def _warn_of_missing(images: pd.DataFrame) -> None:
+    missing = images["image"][images["location"] == ""]
     if len(missing):
-        log.warning("%s", message)
+        log.warning(
+            "%s of %s listed images have no file: %s", f"{len(missing):,}", f"{len(images):,}", some_of(missing)
+        )

@@ -1,19 +1,14 @@
-"""Giving each photograph its patient."""
+"""Giving each labelled photograph its patient."""
 
 import re
 import shlex
-from collections.abc import Sequence
 
 import pandas as pd
 
-from retiscreen.data.labels import PATIENTS_FORM, read_eyes
-from retiscreen.data.name_index import NameIndex
 from retiscreen.data.settings import LOCAL, UNKNOWN, LabelSource, option
-from retiscreen.errors import RetiscreenError, some_of
-from retiscreen.io.files import Entry, Files, stem_path
-from retiscreen.io.patients import Doubt, eye_in_name, find_doubt, patient_key, read_ids
-from retiscreen.io.sheets import read_file, read_sheets
-from retiscreen.progress import log
+from retiscreen.errors import RetiscreenError
+from retiscreen.io.files import stem_path
+from retiscreen.io.patients import Doubt, eye_in_name, find_doubt, patient_key
 
 _KAGGLE_NAME = re.compile(r"(.+)[_-](?:left|right)", re.IGNORECASE)
 
@@ -46,42 +41,6 @@ def with_patients(table: pd.DataFrame, source: LabelSource, scope: str) -> pd.Da
         split_key=table["hashed_id"].mask(table["hashed_id"] == "", images.map(_hashed_name)).str.lower(),
         namesake=owner_keys.mask(settled, ""),
     )
-
-
-def read_patients(files: Files, table: str | None, locations: Sequence[str]) -> pd.DataFrame:
-    """The `patient` and `eye` of each photograph to score, in order: from a table, or else from its name.
-
-    A photograph of which neither says anything is a patient by itself, called by its location.
-    """
-    rows = pd.DataFrame([eye_in_name(stem_path(location)) for location in locations], columns=["patient", "eye"])
-    if table:
-        listed = _listed_patients(files, table, locations).reindex(locations).reset_index(drop=True)
-        unlisted = [location for location, eye in zip(locations, listed["eye"], strict=True) if pd.isna(eye)]
-        if unlisted:
-            log.warning("%s has no row for %s", table, some_of(unlisted))
-        rows = listed.mask(listed == "").fillna(rows)
-    first_spelling = rows["patient"].groupby(rows["patient"].map(patient_key)).transform("first")
-    return rows.assign(patient=first_spelling.mask(first_spelling == "", pd.Series(locations)))
-
-
-def _listed_patients(files: Files, table: str, locations: Sequence[str]) -> pd.DataFrame:
-    """Indexed by location, for those that the table lists."""
-    index = NameIndex(Entry(location, location) for location in locations)
-    parts = []
-    for sheet in read_sheets(read_file(files, table), table, PATIENTS_FORM):
-        ids = read_ids(sheet)
-        if (ids != "").any():
-            sheet.refuse(ids == "", "has no patient, though other rows have: fill it in")
-        found = sheet.cells["image"].map(index.find)
-        parts.append(pd.DataFrame({"location": found, "key": ids.map(patient_key), "patient": ids}))
-        parts[-1]["eye"] = read_eyes(sheet)
-    rows = pd.concat(parts).query("location != ''").drop_duplicates(["location", "key", "eye"])
-    if rows.empty:
-        raise RetiscreenError(f"{table} names none of the photographs: give their file names in its image column")
-    twice = rows["location"][rows["location"].duplicated()]
-    if len(twice):
-        raise RetiscreenError(f"{table} gives two patients or eyes for {some_of(twice)}")
-    return rows.set_index("location")[["patient", "eye"]]
 
 
 def _by_pattern(paths: pd.Series, source: LabelSource) -> pd.Series:

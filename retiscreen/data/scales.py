@@ -52,11 +52,8 @@ def label_columns(meanings: pd.Series) -> pd.DataFrame:
 
 def check_scale(sheets: Sequence[Sheet], name: str, lists_every_class: bool = False) -> None:
     """Stop unless the grades are plainly on the international scale. Class folders list every class of theirs."""
-    graded = [sheet for sheet in sheets if "grade" in sheet.titles]
-    titles = {plain(sheet.titles["grade"]) for sheet in graded}
-    if all(re.fullmatch(layouts.INTERNATIONAL_TITLE, title) for title in titles):
-        return
-    cells = pd.concat([sheet.cells for sheet in graded])
+    titles = {plain(sheet.titles["grade"]) for sheet in sheets}
+    cells = pd.concat([sheet.cells for sheet in sheets])
     matches = [_NUMBER.fullmatch(word_of(cell)) for cell in cells["grade"].unique()]
     numbers = {int(match[1]) for match in matches if match}
     icdr = f"if they are international grades, add {option('scale', 'icdr')}"

@@ -72,7 +72,7 @@ _Source = Annotated[Annotated[Place, Tag("path")] | Annotated[LabelSource, Tag("
 class DownloadSettings(Section):
     labels: list[_Source] = []
     """Label tables or class folders: each a path, or `path` with details such as `images`. Add new ones at the end."""
-    corrections: list[Place] = []
+    corrections: list[_Source] = []
     """Tables whose grades override the others', or folders of them. The last one wins."""
     eyepacs: Place | None = None
     """A folder, zip file or s3:// prefix with Kaggle's files."""

@@ -29,6 +29,14 @@ def read_source(files: Files, source: LabelSource | str) -> pd.DataFrame:
     return table.assign(location=_locate(files, folder, table["image"]))
 
 
+def path_in(folder: str, image: str) -> str:
+    """What a table's cell means as a path from a folder or an s3:// prefix."""
+    if "://" in image:
+        return image
+    path = os.path.join(folder, image.replace("\\", "/"))
+    return path if "://" in path else os.path.normpath(path)
+
+
 def _find_table(entries: list[Entry], location: str) -> str | None:
     """The location itself if it is a file, or else the folder's one table if it has any."""
     if [entry.location for entry in entries] == [location]:
@@ -53,10 +61,12 @@ def _locate(files: Files, folder: str, images: pd.Series) -> list[str]:
         return NameIndex(photographs, f"give its path in the table, or add {option('images', 'DIR')}")
 
     def locate(image: str) -> str:
+        if "://" in image:
+            return image
         if "://" in folder:
             return index().find(image)
         # The folder is searched only when a name is not a plain path to a file.
-        direct = os.path.normpath(os.path.join(folder, image.replace("\\", "/")))
+        direct = path_in(folder, image)
         return direct if os.path.isfile(files.local(direct)) else index().find(image) or _with_suffix(files, direct)
 
     return list(map(locate, images))

@@ -73,7 +73,11 @@ class Files:
         return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 
     def digest(self, location: str) -> str:
-        """Of the content, in the form that a zip directory gives for free."""
+        """Changes with the content, and begins with its size. A subclass may have one that is cheaper to get."""
+        return self.checksum(location)
+
+    def checksum(self, location: str) -> str:
+        """Equal for equal files wherever they lie, in the form that a zip directory gives for free."""
         root, _, name = location.rpartition(INSIDE)
         if self._is_member(location):
             info = self.members(root)[name].info

@@ -33,6 +33,11 @@ class Grid(NamedTuple):
     """The ways to take it: text has one for each separator."""
 
 
+def is_table(name: str) -> bool:
+    """By its name. An open workbook has a lock file beside it, and a zip made on a Mac a hidden twin of each file."""
+    return name.lower().endswith(_TABLE_SUFFIXES) and not PurePosixPath(name).name.startswith(("~$", "."))
+
+
 def read_grids(data: bytes, name: str) -> list[Grid]:
     try:
         if data.startswith(_ZIP):
@@ -62,8 +67,7 @@ def _unzipped(data: bytes, name: str) -> list[Grid]:
         raise RetiscreenError(f"{name} holds over {MAX_FILE_BYTES // 2**30} GiB: unpack it, and name the table")
     if _XLSX in members or _ODS in members:
         return _workbook(data, name, has_merges=_XLSX in members)
-    visible = [member for member in members if not PurePosixPath(member).name.startswith(".")]
-    tables = [member for member in visible if member.lower().endswith(_TABLE_SUFFIXES)]
+    tables = list(filter(is_table, members))
     if len(tables) != 1:
         raise RetiscreenError(f"{name} must hold exactly one table (found {some_of(tables) or 'none'}): unpack it")
     return read_grids(archive.read(tables[0]), name)

@@ -4,13 +4,11 @@ import shlex
 
 import pytest
 
-from retiscreen.data.patients import read_patients
 from retiscreen.data.settings import SplitSettings
 from retiscreen.data.splits import assign_splits
 from retiscreen.errors import RetiscreenError
-from retiscreen.io.files import Files
 from tests.packing import write
-from tests.tables import listed, table_with_files, text, workbook
+from tests.tables import listed, table_with_files, workbook
 
 PEOPLE = range(1, 61)
 EYES = [(person, side) for person in PEOPLE for side in (0, 1)]
@@ -135,14 +133,3 @@ def test_local_ids_are_other_people(tmp_path):
     first, second = (table_with_files(tmp_path / n, [("image", "grade", "patient"), ("a.jpg", 2, 1)]) for n in "ab")
     assert listed(first, second)["patient"].nunique() == 1
     assert listed(first, {"path": second, "patients": "local"})["patient"].nunique() == 2
-
-
-def test_photographs_to_score_get_patients_from_a_table_or_their_names(tmp_path):
-    rows = [("File name", "MRN", "Laterality"), ("b", "007", "OS"), ("a.JPG", "7", "OD"), ("elsewhere.jpg", "8", "")]
-    write({"visit.csv": text(rows)}, tmp_path)
-    locations = ["in/a.jpg", "in/b.png", "in/12_OD.jpg", "in/12/left.jpg", "in/c.jpg"]
-    assert read_patients(Files(tmp_path), "visit.csv", locations).to_dict("list") == {
-        "patient": ["7", "7", "12", "12", "in/c.jpg"],
-        "eye": ["right", "left", "right", "left", ""],
-    }
-    assert read_patients(Files(), None, locations)["patient"].nunique() == 4
