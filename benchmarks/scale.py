@@ -15,21 +15,24 @@ from retiscreen.fundus.synthetic import draw_fundus
 
 
 def add_images(folder: Path, numbers: range) -> None:
-    """Each is one of a few drawings with a spot of its own, so that no two are the same."""
+    """Each is one of a few drawings under a shading of its own, so that no two are copies."""
     rng = np.random.default_rng(numbers.start)
     drawings = [draw_fundus(rng, 0, 96).pixels[..., ::-1] for _ in range(64)]
     with (folder / "labels.csv").open("a") as table:
         table.write("" if numbers.start else "image,grade\n")
         for number in numbers:
-            name, pixels = f"{number // 2}_{('left', 'right')[number % 2]}", drawings[number % 64].copy()
-            pixels[44:50, 56:62] = rng.integers(40, 160, (6, 6, 1))
+            name = f"{number // 2}_{('left', 'right')[number % 2]}"
+            drawing = drawings[number % 64]
+            shading = cv2.resize(rng.uniform(0.7, 1, (24, 32)), drawing.shape[1::-1])
+            pixels = (drawing * shading[..., None]).astype(np.uint8)
             cv2.imwrite(str(folder / f"{name}.jpeg"), pixels)
             table.write(f"{name},{number % 5}\n")
 
 
 def repro(workspace: Workspace) -> str:
     """Wall time, and the peak memory of all its processes together."""
-    start, peak = time.perf_counter(), 0
+    start = time.perf_counter()
+    peak = 0
     process = psutil.Popen(["dvc", "repro", "--quiet", "preprocess"], cwd=workspace.root, stderr=subprocess.DEVNULL)
     while process.poll() is None:
         try:
@@ -50,7 +53,8 @@ def main(images: int = 88_702, size: int = 128) -> None:
             add_images(photos, range(count))
             settings = {"download.labels": [str(photos / "labels.csv")], "preprocess.size": size}
             workspace = Workspace.create(Path(scratch, "workspace"), "cpu", settings)
-            first, again = repro(workspace), repro(workspace)
+            first = repro(workspace)
+            again = repro(workspace)
             add_images(photos, range(count, count + count // 100))
             print(f"{count:,} images: first {first}; no-op {again}; 1% more {repro(workspace)}", flush=True)
 

@@ -33,4 +33,4 @@ class NameIndex:
 
 
 def _fold(name: str) -> str:
-    return unicodedata.normalize("NFC", stem_path(name)).lower().removeprefix("./").lstrip("/")
+    return unicodedata.normalize("NFKC", stem_path(name)).lower().removeprefix("./").lstrip("/")

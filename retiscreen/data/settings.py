@@ -3,9 +3,9 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from retiscreen.io.settings import Place, Section, Share, Whole
+from retiscreen.io.settings import Place, Section, Share, Whole, checked_place
 
 UNKNOWN = "unknown"
 LOCAL = "local"
@@ -61,12 +61,12 @@ def option(name: str, value: str) -> str:
     return f"--{name} {value} (`{name}: {value}` in download.labels)"
 
 
-def _form_of(source: object) -> str:
-    return "details" if isinstance(source, dict | LabelSource) else "path"
+def _in_the_form_meant(source: object) -> object:
+    """Checked before the union is, which would report the faults of both forms under names of its own."""
+    return checked_place(source) if isinstance(source, str) else LabelSource.model_validate(source)
 
 
-# The tags make pydantic report the fault of the form that was meant.
-_Source = Annotated[Annotated[Place, Tag("path")] | Annotated[LabelSource, Tag("details")], Discriminator(_form_of)]
+_Source = Annotated[str | LabelSource, BeforeValidator(_in_the_form_meant)]
 
 
 class DownloadSettings(Section):

@@ -12,6 +12,7 @@ from retiscreen.data.name_index import NameIndex
 from retiscreen.data.settings import LabelSource, option
 from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files
+from retiscreen.io.grids import OPEN_WORKBOOK
 from retiscreen.io.sheets import read_file
 
 
@@ -40,10 +41,12 @@ def path_in(folder: str, image: str) -> str:
 def _find_table(entries: list[Entry], location: str) -> str | None:
     """The location itself if it is a file, or else the folder's one table if it has any."""
     if [entry.location for entry in entries] == [location]:
+        if location.lower().endswith(IMAGE_SUFFIXES):
+            raise RetiscreenError(f"{location} is a photograph: name a label table, or a folder of class folders")
         return location
+    at_the_top = [entry for entry in entries if "/" not in entry.name and not entry.name.startswith(OPEN_WORKBOOK)]
     for suffixes in TABLE_SUFFIXES:
-        tables = [entry for entry in entries if "/" not in entry.name and entry.name.lower().endswith(suffixes)]
-        tables = [entry for entry in tables if not entry.name.startswith("~$")]  # Excel's mark of an open workbook
+        tables = [entry for entry in at_the_top if entry.name.lower().endswith(suffixes)]
         if len(tables) > 1:
             found = some_of([entry.name for entry in tables])
             raise RetiscreenError(

@@ -15,6 +15,8 @@ from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.archives import DAMAGE
 from retiscreen.io.files import MAX_FILE_BYTES
 
+OPEN_WORKBOOK = "~$"
+"""Begins the name of the file that Excel keeps beside a workbook while it is open."""
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods")
 _ZIP = b"PK\x03\x04"
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
@@ -34,8 +36,8 @@ class Grid(NamedTuple):
 
 
 def is_table(name: str) -> bool:
-    """By its name. An open workbook has a lock file beside it, and a zip made on a Mac a hidden twin of each file."""
-    return name.lower().endswith(_TABLE_SUFFIXES) and not PurePosixPath(name).name.startswith(("~$", "."))
+    """By its name. A zip made on a Mac has a hidden twin of each file."""
+    return name.lower().endswith(_TABLE_SUFFIXES) and not PurePosixPath(name).name.startswith((OPEN_WORKBOOK, "."))
 
 
 def read_grids(data: bytes, name: str) -> list[Grid]:

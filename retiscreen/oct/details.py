@@ -40,7 +40,7 @@ def key_of(volume: str) -> str:
 def as_numbers(sheet: Sheet, column: str) -> pd.Series:
     """NaN where a cell is empty. A decimal comma will do."""
     cells = without_placeholders(sheet.cells[column])
-    numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce").astype(float)
+    numbers = pd.to_numeric(cells.str.normalize("NFKC").str.replace(",", "."), errors="coerce").astype(float)
     usable = np.isfinite(numbers) & (numbers >= 0)
     sheet.refuse(~usable & (cells != ""), f"has a {column} that is not a number from 0 up")
     return numbers

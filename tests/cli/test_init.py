@@ -1,4 +1,10 @@
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from components.workspace.folder import Workspace
 from components.workspace.pipelines import FUNDUS
@@ -7,6 +13,7 @@ from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
 from retiscreen.io.memo import Memo
 from tests.packing import write
+from tests.serving import TINY, run_stages
 from tests.support import invoke
 
 
@@ -20,7 +27,7 @@ def data_set(tmp_path, monkeypatch):
 
 
 def init(options):
-    invoke("init", "ws", "--profile", "cpu", *options.split())
+    invoke("init", "ws", "--profile", "cpu", *options.split(" "))
     return Workspace.open("ws")
 
 
@@ -54,6 +61,8 @@ def test_a_table_with_no_details_is_saved_as_its_path(tmp_path):
         ("--labels grades/test.csv --column grade=Result", "only 0 and 1"),
         ("--labels grades/test.csv --column grade=Outcome", "no header row with 'Outcome'"),
         ("--labels grades/train.csv --images nowhere", "nowhere does not exist"),
+        ("--labels images/test/eye_1.jpg", "is a photograph"),
+        ("--set download.labels=[{path:\ta.csv,imgs:\tb}]", r"unknown setting download\.labels\.0\.imgs"),
         ("--images images --labels grades/train.csv", "--images goes after the --labels"),
         ("--labels grades/train.csv --split test --split val", "--split is given twice"),
         ("--labels grades/train.csv --split holdout", "bad --split holdout: .*'train', 'val', 'test' or 'hash'"),
@@ -66,3 +75,25 @@ def test_a_fault_is_named_before_anything_is_made(tmp_path, options, message):
     with pytest.raises(RetiscreenError, match=message):
         init(options)
     assert not (tmp_path / "ws").exists()
+
+
+@pytest.mark.slow
+def test_labels_that_say_only_whether_to_refer_go_through_a_run_and_evaluate(small_set):
+    shutil.copytree(small_set / "images", "photos/images")
+    graded = pd.read_csv(small_set / "labels.csv")
+    referable = graded.pop("grade") >= 2
+    graded.assign(diagnosis=referable.astype(int)).to_csv("grades/refer.csv", index=False)
+    labels = "--labels grades/refer.csv --images photos"
+    tiny = " ".join(f"--set {key}={json.dumps(value)}" for key, value in TINY.items() if key != "download.labels")
+    run_stages(init(f"{labels} --scale referable {tiny}"))
+
+    evaluate = f"evaluate --model ws --out measured {labels}".split()
+    with pytest.raises(RetiscreenError, match="only 0 and 1 for grades: if 1 means referable, add --scale referable"):
+        invoke(*evaluate)
+    assert not Path("measured/metrics.json").exists()
+    invoke(*evaluate, "--scale", "referable")
+    for folder in (Path("ws/reports"), Path("measured")):
+        probability = pd.read_csv(folder / "scores.csv").query("split == 'test'")["probability"]
+        figures = json.loads((folder / "metrics.json").read_text())["test"]
+        assert figures["auroc"] == pytest.approx(roc_auc_score(referable[graded["split"] == "test"], probability))
+        assert "grades" not in figures

@@ -26,6 +26,11 @@ def test_names_are_found_with_or_without_folder_extension_and_case(tmp_path):
     assert images["eye"].tolist() == ["left", "right", "", ""]
 
 
+def test_a_name_is_found_however_its_accents_and_spaces_were_typed(tmp_path):
+    images = inventory(source(tmp_path, ["e\N{COMBINING ACUTE ACCENT}\N{NO-BREAK SPACE}1,2"], ["é 1.jpg"]))
+    assert images["location"].tolist() == [str(tmp_path / "é 1.jpg")]
+
+
 def test_sources_with_the_same_file_names_stay_apart(tmp_path):
     tables = [source(tmp_path / name, [f"1_left,{grade}"], ["1_left.jpg"]) for name, grade in (("a", 0), ("b", 3))]
     images = inventory(tables[0], tables[1].parent)

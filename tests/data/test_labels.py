@@ -8,7 +8,7 @@ from retiscreen.data.labels import read_labels
 from retiscreen.data.settings import LabelSource
 from retiscreen.errors import RetiscreenError
 from tests.packing import zipped
-from tests.tables import text, workbook
+from tests.tables import old_workbook, text, workbook
 
 HEADER = ["image", "grade"]
 CLEAN = [["007", "0"], ["NA", "3"]]
@@ -40,6 +40,9 @@ def read(data, *columns, **details):
         pytest.param(workbook({"2023": [HEADER, CLEAN[0]], "2024": [HEADER[::-1], CLEAN[1][::-1]]}), id="years"),
         pytest.param(workbook({"draft": [HEADER, ["007", 4]], "final": [HEADER, *CLEAN]}, ["draft"]), id="hidden"),
         pytest.param(workbook({"a": [[*HEADER, "age"], ["007", 0, "#N/A"], ["NA", 3, "#DIV/0!"]]}), id="errors"),
+        pytest.param(old_workbook([HEADER, ["007", 0], ["NA", 3]]), id="xls"),
+        pytest.param(text([["Clinique privée"], HEADER, *CLEAN], ";", "cp1252"), id="Windows-1252"),
+        pytest.param(text([HEADER, *CLEAN], "\t", "utf-16"), id="UTF-16"),
         pytest.param(zipped({"__MACOSX/._t.csv": b"\0", "t.csv": text([HEADER, *CLEAN])}), id="zip"),
     ],
 )
@@ -54,6 +57,7 @@ WRITERS = [
     lambda rows: text(rows, "\t", "utf-16"),
     lambda rows: text(rows, "|", "utf-8-sig", quoting=csv.QUOTE_ALL, lineterminator="\n"),
     lambda rows: text([["Export of Monday"], [], *rows, [""] * len(rows[0])]),
+    old_workbook,
     lambda rows: workbook({"one": rows}),
     lambda rows: workbook({"one": rows[:2], "two": rows[:1] + rows[2:]}),
     lambda rows: zipped({"folder/labels.csv": text(rows)}),

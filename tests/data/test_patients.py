@@ -10,7 +10,7 @@ from retiscreen.errors import RetiscreenError
 from tests.packing import write
 from tests.tables import listed, table_with_files, workbook
 
-PEOPLE = range(1, 61)
+PEOPLE = range(1, 201)
 EYES = [(person, side) for person in PEOPLE for side in (0, 1)]
 
 
@@ -103,11 +103,11 @@ def test_a_sign_of_shared_patients_stops_the_job_with_remedies_that_work(tmp_pat
     path = table_with_files(tmp_path, rows)
     with pytest.raises(RetiscreenError, match=f"{message}.*--patients unknown") as stop:
         listed(path)
-    assert listed({"path": path, "patients": "unknown"})["patient"].nunique() == 120
+    assert listed({"path": path, "patients": "unknown"})["patient"].nunique() == len(EYES)
     if message.startswith("--"):
         option, value = shlex.split(re.search(r"--\w+ ('.*?'|\S+\w)", str(stop.value))[0])
         details = {"patients": value} if option == "--patients" else {"columns": dict([value.split("=")])}
-        assert listed({"path": path, **details})["patient"].value_counts().tolist() == [2] * 60
+        assert listed({"path": path, **details})["patient"].value_counts().tolist() == [2] * len(PEOPLE)
 
 
 @pytest.mark.parametrize("name", ["IDRiD_{:03}.jpg", "007-{:04}-000.jpg", "2024-03-01/{:x}.jpg", "{:04}.jpg"])
@@ -124,7 +124,7 @@ def test_namesakes_in_two_tables_are_asked_about(tmp_path):
     )
     with pytest.raises(RetiscreenError, match=r"suggest one patient in different splits.*--patients local"):
         split_of(first, second)
-    assert len(split_of(first, {"path": second, "patients": "local"})) == 120
+    assert len(split_of(first, {"path": second, "patients": "local"})) == len(EYES)
     tied = split_of(*({"path": path, "patients": r"^(\d+)_"} for path in (first, second)))
     assert all(tied[f"{person}_OD.jpg"] == tied[f"{person}_OS.jpg"] for person in PEOPLE)
 
