@@ -38,6 +38,7 @@ train:
   ordinal: 1                    # Weight of a side loss on the other steps between grades.
   shift: 0.04                   # Largest random translation, as a share of the side.
   jitter: 0.2                   # Largest random change of brightness and contrast.
+  any_camera: true              # Vary each channel's gain and gamma and the sharpness, and allow for each source's own share of disease.
   outliner_steps: 20000         # Steps that the outliner trains for.
   seed: 0                       # Fixes the initial weights, the order and the augmentation.
 calibrate:

@@ -18,6 +18,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "rescale": 0.4,
         "ordinal": 0,
         "shift": 0.2,
+        "any_camera": False,
     },
     "cpu": {
         "model": {"backbone": "tf_mobilenetv3_large_minimal_100.in1k"},

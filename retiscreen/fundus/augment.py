@@ -1,13 +1,20 @@
-"""Random changes to a crop that leave its grade alone: the paper's list, at the sizes of Huang et al. (2021)."""
+"""Random changes to a crop that leave its grade alone."""
 
 import cv2
 import numpy as np
 
 SCALE = (0.87, 1.15)
+_LOG_GAIN = 0.2
+_LOG_GAMMA = 0.15
+_LOG_GAMMA_BY_CHANNEL = 0.1
+_SHARPENING = (-0.6, 1.4)  # how much of the finest detail is added
 
 
 def augment(crop: np.ndarray, rng: np.random.Generator, shift: float, jitter: float) -> np.ndarray:
-    """Flip, turn, zoom and shift an (S, S, 4) crop, then change its brightness and contrast."""
+    """Flip, turn, zoom and shift an (S, S, 4) crop, then change its brightness and contrast.
+
+    This is the paper's list, at the sizes of Huang et al. (2021).
+    """
     size = len(crop)
     centre = np.full(2, (size - 1) / 2)
     # One mirror and any turn make up both of the paper's flips.
@@ -20,3 +27,21 @@ def augment(crop: np.ndarray, rng: np.random.Generator, shift: float, jitter: fl
     mean = np.mean(cv2.mean(crop[::8, ::8])[:3])
     colour = np.clip(brightness * (mean + contrast * (levels - mean)), 0, 255)
     return cv2.LUT(moved, np.dstack([colour, colour, colour, levels]).round().astype(np.uint8))
+
+
+def change_camera(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give each channel another gain and gamma, and sharpen or soften the picture."""
+    gain = np.exp(rng.uniform(-_LOG_GAIN, _LOG_GAIN, 3))
+    gamma = np.exp(rng.uniform(-_LOG_GAMMA, _LOG_GAMMA) + rng.uniform(-_LOG_GAMMA_BY_CHANNEL, _LOG_GAMMA_BY_CHANNEL, 3))
+    levels = np.linspace(0, 1, 256)[None, :, None]
+    table = (255 * gain * levels**gamma).clip(0, 255).round().astype(np.uint8)
+    rgb = cv2.LUT(cv2.cvtColor(crop, cv2.COLOR_RGBA2RGB), table)
+    amount = rng.uniform(*_SHARPENING)
+    rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 1), -amount, 0)
+    return _with_retina(rgb, crop)
+
+
+def _with_retina(rgb: np.ndarray, crop: np.ndarray) -> np.ndarray:
+    rgba = cv2.cvtColor(rgb, cv2.COLOR_RGB2RGBA)
+    rgba[..., 3] = crop[..., 3]
+    return rgba

@@ -25,10 +25,3 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     A label that is NaN is unknown, and adds nothing.
     """
     return F.binary_cross_entropy_with_logits(logits, labels.nan_to_num(), weight=labels.isfinite().float())
-
-
-def outline(logits: Tensor, target: Tensor, retina: Tensor) -> Tensor:
-    """Cross-entropy for each pixel of retina, plus the Dice loss of the whole batch."""
-    marked = logits.sigmoid() * retina
-    dice = 2 * (marked * target).sum() / (marked.sum() + target.sum() + 1)
-    return 10 * F.binary_cross_entropy_with_logits(logits, target, weight=retina) + 1 - dice

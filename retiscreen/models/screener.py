@@ -40,8 +40,7 @@ class Screener(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> View:
-        """The mean of two looks, upright and upside down, which also cancels the lean of a strided grid."""
-        looks = torch.cat([crops, crops.flip(2, 3)])
+        looks = looks_at(crops)
         output = self.network(looks)
         cam = output.cam.sigmoid() * resized(output.retina, output.cam.shape[-2:])
         refined = _merged(cam if output.affinity is None else refine(cam, output.affinity))
@@ -50,7 +49,7 @@ class Screener(nn.Module):
             evidence = resized(refined, crops.shape[-2:])
         else:
             evidence = gated(_merged(self.outliner(looks).sigmoid()), cam)
-        grade_logits = _mean_of_looks(output.logits)
+        grade_logits = mean_of_looks(output.logits)
         pooled = torch.cat([_mean_over(output.retina, values) for values in output.features[-3:]], 1)
         return View(
             logit=grade_logits[:, REFERABLE],
@@ -59,11 +58,16 @@ class Screener(nn.Module):
             refined=refined,
             grade_logits=grade_logits,
             kinds=None,
-            pooled=_mean_of_looks(pooled),
+            pooled=mean_of_looks(pooled),
         )
 
 
-def _mean_of_looks(values: Tensor) -> Tensor:
+def looks_at(crops: Tensor) -> Tensor:
+    """The crops upright, then upside down. Their mean cancels the lean of a strided grid."""
+    return torch.cat([crops, crops.flip(2, 3)])
+
+
+def mean_of_looks(values: Tensor) -> Tensor:
     upright, turned = values.chunk(2)
     return (upright + turned) / 2
 

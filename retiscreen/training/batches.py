@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,14 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import grade_steps, is_healthy, is_referable
 from retiscreen.engine.process_group import ALONE, ProcessGroup
 from retiscreen.errors import RetiscreenError
-from retiscreen.fundus.augment import augment
+from retiscreen.fundus.augment import augment, change_camera
 from retiscreen.fundus.lesions import plant
+from retiscreen.io.sheets import EXTRA
 from retiscreen.training.settings import TrainSettings
 
-_DRAWN_ON, _TAUGHT = 4, 2  # eyes in a step of the outliner
+_DRAWN_ON = 4  # eyes in a step of the outliner
+_TAUGHT = 2
+_MOST_BIAS = 1.5  # without a limit, a source of one class would teach nothing
 
 
 def stacked(crops: Sequence[np.ndarray]) -> Tensor:
@@ -25,9 +29,35 @@ def stacked(crops: Sequence[np.ndarray]) -> Tensor:
     return torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2)
 
 
-def labels_of(rows: pd.DataFrame) -> tuple[Tensor, Tensor]:
-    """Whether each grade is 1, 2, 3 and 4 or more (B, 4), NaN where unknown; and whether it is referable (B,)."""
-    return torch.tensor(grade_steps(rows)), torch.tensor(is_referable(rows).to_numpy())
+class Labels(NamedTuple):
+    steps: Tensor
+    """(B, 4): whether the grade is 1, 2, 3 and 4 or more. NaN where unknown."""
+    referable: Tensor
+    """(B,)"""
+    biases: Tensor
+    """(B, 4): see `source_biases`."""
+
+
+def labels_of(rows: pd.DataFrame, by_source: bool = False) -> Labels:
+    steps = torch.tensor(grade_steps(rows))
+    biases = source_biases(rows) if by_source else torch.zeros_like(steps)
+    return Labels(steps, torch.tensor(is_referable(rows).to_numpy()), biases)
+
+
+def source_biases(rows: pd.DataFrame) -> Tensor:
+    """(B, 4): the log odds of each step between grades in each row's source, less those in all rows.
+
+    Added to the logits in training, they leave the network nothing to gain by recognising the camera. A source is a
+    label table, or a value of its `source` column.
+    """
+    sources = [rows[column].fillna("") for column in ("table", f"{EXTRA}source") if column in rows]
+    steps = pd.DataFrame(grade_steps(rows), rows.index)
+    biases = steps.groupby(sources).transform(_log_odds) - steps.apply(_log_odds)
+    return torch.tensor(biases.to_numpy(np.float32)).clamp(-_MOST_BIAS, _MOST_BIAS)
+
+
+def _log_odds(labels: pd.Series) -> float:
+    return float(np.log((labels.sum() + 1) / ((1 - labels).sum() + 1)))
 
 
 class _Augmented(Dataset[Sequence[Tensor]]):
@@ -37,7 +67,8 @@ class _Augmented(Dataset[Sequence[Tensor]]):
 
     def augmented(self, position: int, rng: np.random.Generator) -> np.ndarray:
         crop = self.crops.crop(self.crops.rows.iloc[position])
-        return augment(crop.pixels(), rng, self.settings.shift, self.settings.jitter)
+        moved = augment(crop.pixels(), rng, self.settings.shift, self.settings.jitter)
+        return change_camera(moved, rng) if self.settings.any_camera else moved
 
 
 class GradedBatches(_Augmented):
@@ -46,7 +77,7 @@ class GradedBatches(_Augmented):
     def __init__(self, crops: CropSet, settings: TrainSettings, group: ProcessGroup = ALONE) -> None:
         super().__init__(crops, settings)
         self._part = group.part
-        self._steps, self._referable = labels_of(crops.rows)
+        self._labels = labels_of(crops.rows, by_source=settings.any_camera)
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         size = self.settings.batch_size
@@ -56,7 +87,7 @@ class GradedBatches(_Augmented):
         positions = [_order(seed, place // count, count)[place % count] for place in places]
         generators = [np.random.default_rng([seed, 1, place]) for place in places]
         crops = list(map(self.augmented, positions, generators))
-        return stacked(crops), self._steps[positions], self._referable[positions]
+        return stacked(crops), *(values[positions] for values in self._labels)
 
 
 class OutlineBatches(_Augmented):

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from retiscreen.engine.losses import outline
 from retiscreen.models import losses
 from retiscreen.models.cam import peak
 from retiscreen.models.grids import resized
@@ -17,7 +18,8 @@ from retiscreen.models.normalise import retina_of
 from retiscreen.training.settings import TrainSettings
 
 Terms = dict[str, Tensor]
-_TEACHER_BIAS, _TEACHER_SHARPNESS = 0.7, 2.0
+_TEACHER_BIAS = 0.7
+_TEACHER_SHARPNESS = 2.0
 
 
 @dataclass(frozen=True)
@@ -43,17 +45,24 @@ def second_view(settings: TrainSettings) -> SecondView:
     return SecondView(settings.rescale, mirror=settings.model.maps == "absolute")
 
 
-def classification(network: Network, crops: Tensor, steps: Tensor, referable: Tensor, settings: TrainSettings) -> Terms:
-    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The labels are those of `batches.labels_of`."""
+def classification(
+    network: Network, crops: Tensor, steps: Tensor, referable: Tensor, biases: Tensor, settings: TrainSettings
+) -> Terms:
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The labels are `batches.Labels`."""
     output = network(crops)
-    by_step = [losses.cross_entropy(output.logits[:, step], steps[:, step]) for step in range(GRADE_STEPS)]
+    by_step = [
+        losses.cross_entropy(output.logits[:, step] + biases[:, step], steps[:, step]) for step in range(GRADE_STEPS)
+    ]
     terms = {"cross_entropy": by_step.pop(REFERABLE)}
     if settings.ordinal:
         terms["ordinal"] = settings.ordinal * torch.stack(by_step).sum()
     if settings.model.arm != "seam_mil":
         return terms
-    seam = _as_in_the_paper if settings.model.maps == "paper" else _on_one_scale
-    return terms | seam(network, crops, output, referable, settings)
+    if settings.model.maps == "paper":
+        return terms | _as_in_the_paper(network, crops, output, referable, settings)
+    pooled = peak(output.cam, resized(output.retina, output.cam.shape[-2:]))
+    terms["multi_class"] = losses.cross_entropy(pooled + biases[:, REFERABLE], steps[:, REFERABLE])
+    return terms | _on_one_scale(network, crops, output, referable, settings)
 
 
 def _as_in_the_paper(
@@ -75,10 +84,7 @@ def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Ten
     Under the paper's scale one bright cell anywhere flattens all the rest, which is the cheapest way to make two maps
     agree. Here that gains nothing, and the first view's map is not pulled towards the second's at all.
     """
-    pooled = peak(first.cam, resized(first.retina, first.cam.shape[-2:]))
-    labels = referable.float().to(crops.device, non_blocking=True)
-    terms = {"multi_class": losses.cross_entropy(pooled, labels)}
-    terms |= dict.fromkeys(("er", "ecr"), pooled.new_zeros(()))
+    terms = dict.fromkeys(("er", "ecr"), first.cam.new_zeros(()))
     if settings.equivariance and referable.any():
         view = second_view(settings)
         chosen = referable.nonzero()[:, 0].to(crops.device, non_blocking=True)
@@ -106,12 +112,13 @@ def outlining(outliner: nn.Module, teacher: nn.Module, crops: Tensor, drawn: Ten
     The teacher is the outliner's running average, looking at the mirror image. Its answer is made bolder, so the
     outliner spreads from what drawn lesions taught it to the real ones that resemble them.
     """
-    retina, target = retina_of(crops), drawn.float()
+    retina = retina_of(crops)
+    target = drawn.float()
     if len(crops) > len(drawn):
         with torch.no_grad():
             guess = teacher(crops[len(drawn) :].flip(3)).flip(3)
         target = torch.cat([target, (_TEACHER_SHARPNESS * (guess + _TEACHER_BIAS)).sigmoid()])
-    return {"outline": losses.outline(outliner(crops), target * retina, retina)}
+    return {"outline": outline(outliner(crops), target * retina, retina)}
 
 
 @contextmanager

@@ -28,7 +28,7 @@ from retiscreen.progress import log
 from retiscreen.training import objectives
 from retiscreen.training.batches import GradedBatches, OutlineBatches
 from retiscreen.training.settings import TrainSettings
-from retiscreen.training.validation import validate
+from retiscreen.training.validation import Validation
 
 _OUTLINER_RATE = 4e-3
 _OUTLINER_DECAY = 0.02
@@ -57,7 +57,7 @@ def train_model(
     inputs = {"data": data_hash, "code": code_version, "weights": path and files.digest(path)}
     folder = folder_for(checkpoints, inputs | settings.model_dump(exclude=_NO_BEARING_ON_THE_WEIGHTS))
 
-    work = partial(_train_classifier, seen, settings, weights, folder, out)
+    work = partial(_train_classifier, crops, settings, weights, folder, out)
     screener, curves, collapsed = launch(work, settings.processes, device)
     if not group.leads:
         return
@@ -99,23 +99,26 @@ def classifier_loop(
 
 
 def _train_classifier(
-    seen: CropSet, settings: TrainSettings, weights: str, folder: Path, out: Path, group: ProcessGroup
+    crops: CropSet, settings: TrainSettings, weights: str, folder: Path, out: Path, group: ProcessGroup
 ) -> tuple[Screener, list[dict[str, float]], str]:
     """The model, its curves, and how the map had collapsed at the end. No epoch is picked: the last is kept."""
     torch.manual_seed(settings.seed)
     screener = Screener(settings.model, weights).to(training_device(settings.device))
-    training = seen.of("train")
+    training = crops.of("train").usable()
     network = screener.network
     per_epoch = len(training) / settings.batch_size
     epoch_ends = [math.ceil(epoch * per_epoch) for epoch in range(1, math.ceil(settings.epochs))]
     checkpoints = Checkpoints(folder / "classifier", settings.checkpoint_minutes)
     loop = classifier_loop(network, settings, math.ceil(settings.epochs * per_epoch), checkpoints, group)
     objective = partial(objectives.classification, network, settings=settings)
+    scored = crops.rows["status"].isin(("ok", "ungradable"))
+    validation = Validation(loop, crops.where(scored).of("val"), settings, group)
     curves = loop.notes
     collapsed = ""
     for means in loop.run(GradedBatches(training, settings, group), objective, "Training", epoch_ends):
         picture = Path("maps", f"epoch_{len(curves) + 1:03}.jpg")
-        auroc, collapsed = validate(loop, seen.of("val"), settings, group, folder / picture)
+        auroc = validation.auroc()
+        collapsed = validation.watch_maps(folder / picture)
         figures = {name: round(value, 5) for name, value in ({"val_auroc": auroc} | means).items()}
         curves.append({"epoch": round(loop.step / per_epoch, 2), **figures})
         if group.leads:

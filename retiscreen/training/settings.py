@@ -44,6 +44,8 @@ class TrainSettings(Section):
     """Largest random translation, as a share of the side."""
     jitter: Annotated[Share, Field(le=0.9)] = 0.2
     """Largest random change of brightness and contrast."""
+    any_camera: bool = True
+    """Vary each channel's gain and gamma and the sharpness, and allow for each source's own share of disease."""
     outliner_steps: Annotated[Whole, Field(ge=1)] = 20000
     """Steps that the outliner trains for."""
     seed: Annotated[Whole, Field(ge=0)] = 0

@@ -1,8 +1,10 @@
 """The look at the validation images after each epoch."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
@@ -13,6 +15,7 @@ from retiscreen.engine.loop import Loop
 from retiscreen.engine.process_group import ProcessGroup
 from retiscreen.models.grids import resized
 from retiscreen.models.mil import REFERABLE
+from retiscreen.models.screener import looks_at, mean_of_looks
 from retiscreen.parallel import batched, in_order
 from retiscreen.training import objectives
 from retiscreen.training.batches import stacked
@@ -24,37 +27,56 @@ _PICTURED_EYES = 4
 _MOST_CURVE_IMAGES = 2000
 
 
-@torch.no_grad()
-def validate(
-    loop: Loop, crops: CropSet, settings: TrainSettings, group: ProcessGroup, picture: Path
-) -> tuple[float, str]:
-    """AUROC, and how the map has collapsed, if it has. Each image is scored by one member of the process group."""
-    network = loop.result
-    referable = is_referable(crops.rows)
-    # The curve needs no more than a sample of each class.
-    rows = crops.rows[referable.groupby(referable).cumcount() < _MOST_CURVE_IMAGES // 2]
-    truth = is_referable(rows)
-    watched = truth.index[truth][:_WATCHED_EYES]
+class Validation:
+    """Of the network that `loop` keeps. Every member of the process group makes the same calls."""
 
-    def load(chosen: list[Any]) -> tuple[list[Any], Tensor]:
-        return chosen, stacked([crops.crop(row).pixels() for row in chosen])
+    def __init__(self, loop: Loop, crops: CropSet, settings: TrainSettings, group: ProcessGroup) -> None:
+        self._loop = loop
+        self._crops = crops
+        self._settings = settings
+        self._group = group
 
-    logits: dict[Any, float] = {}
-    maps: dict[Any, Tensor] = {}
-    with objectives.evaluating(network), torch.autocast(loop.device.type, torch.bfloat16, enabled=loop.recipe.bfloat16):
-        for chosen, batch in in_order(load, batched(rows.iloc[group.part].itertuples(), settings.batch_size)):
-            output = network(batch.to(loop.device))
-            keys = [row.Index for row in chosen]
-            logits |= zip(keys, output.logits[:, REFERABLE].tolist(), strict=True)
-            pairs = torch.stack([output.scaled, resized(output.retina, output.cam.shape[-2:])], 1).cpu()
-            maps |= {key: pair.clone() for key, pair in zip(keys, pairs, strict=True) if key in watched}
-        if group.leads:
-            worst = rows[truth].sort_values("grade", ascending=False, kind="stable").head(_PICTURED_EYES)
-            first = load(list(worst.itertuples()))[1].to(loop.device)
-            second = objectives.second_view(settings).of_crops(first)
-            save_figure_1(picture, first, network(first), second, network(second))
-    for their_logits, their_maps in group.gather((logits, maps)):
-        logits = logits | their_logits
-        maps = maps | their_maps
-    auroc = roc_auc_score(truth, [logits[key] for key in rows.index])
-    return float(auroc), collapse(*torch.stack([maps[key] for key in watched], 1))
+    @torch.no_grad()
+    def auroc(self) -> float:
+        """After the last step, it is the bundle's own. Before, it is from one quick look at a sample of each class."""
+        exact = self._loop.step == self._loop.recipe.steps
+        rows = self._crops.rows
+        if not exact:
+            rows = rows.groupby(is_referable(rows)).head(_MOST_CURVE_IMAGES // 2)
+        own = rows.iloc[self._group.part]
+        network = self._loop.result
+        bfloat16 = self._loop.recipe.bfloat16 and not exact
+        logits: list[float] = []
+        with objectives.evaluating(network), torch.autocast(self._loop.device.type, torch.bfloat16, enabled=bfloat16):
+            for batch in self._batches(own):
+                by_step = mean_of_looks(network(looks_at(batch)).logits) if exact else network(batch).logits
+                logits += by_step[:, REFERABLE].tolist()
+        scores = pd.concat(self._group.gather(pd.Series(logits, own.index, float)))
+        return float(roc_auc_score(is_referable(rows), scores[rows.index]))
+
+    @torch.no_grad()
+    def watch_maps(self, picture: Path) -> str:
+        """Draw the maps of the worst eyes, and say how the map has collapsed, if it has."""
+        network = self._loop.result
+        rows = self._crops.usable().rows
+        referable = rows[is_referable(rows)]
+        worst = referable.sort_values("grade", ascending=False, kind="stable").head(_PICTURED_EYES)
+        maps = []
+        cells = []
+        with objectives.evaluating(network):
+            for output in map(network, self._batches(referable.head(_WATCHED_EYES))):
+                maps.append(output.scaled.cpu())
+                cells.append(resized(output.retina, output.cam.shape[-2:]).cpu())
+            if self._group.leads:
+                first = torch.cat(list(self._batches(worst)))
+                second = objectives.second_view(self._settings).of_crops(first)
+                save_figure_1(picture, first, network(first), second, network(second))
+        return collapse(torch.cat(maps), torch.cat(cells))
+
+    def _batches(self, rows: pd.DataFrame) -> Iterator[Tensor]:
+        def load(chosen: list[Any]) -> Tensor:
+            return stacked([self._crops.crop(row).pixels() for row in chosen])
+
+        size = self._settings.batch_size // self._group.size
+        for batch in in_order(load, batched(rows.itertuples(), size)):
+            yield batch.to(self._loop.device)

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from retiscreen.fundus.augment import augment
+from retiscreen.fundus.augment import augment, change_camera
 from retiscreen.fundus.crop import crop_file
 from retiscreen.fundus.lesions import plant
 from tests.support import fundus, saved
@@ -24,3 +24,13 @@ def test_augmentation_moves_the_retina_mask_with_the_picture(seed):
     moved = augment(CROP.pixels(), np.random.default_rng(seed), shift=0.2, jitter=0.2)
     assert moved[..., 0][moved[..., 3] == 255].min() > 30
     assert moved[..., 0][cv2.dilate(moved[..., 3], np.ones((25, 25))) == 0].max() < 30
+
+
+def test_another_camera_changes_the_colours_and_moves_nothing():
+    before = CROP.pixels()
+    retina = before[..., 3] > 0
+    after = [change_camera(before, np.random.default_rng(seed)) for seed in range(6)]
+    assert np.std([np.log(one[retina, 0].mean() / one[retina, 1].mean()) for one in after]) > 0.05
+    for one in after:
+        assert np.array_equal(one[..., 3], before[..., 3])
+        assert np.corrcoef(one[retina, 1], before[retina, 1])[0, 1] > 0.95

@@ -22,7 +22,7 @@ def test_a_step_reads_nothing_back_from_the_device_and_keeps_little(profile):
 
     with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
         steps = torch.empty(3, 4, device="meta")
-        terms = classification(screener.network, crops, steps, torch.tensor([False, True, True]), settings)
+        terms = classification(screener.network, crops, steps, torch.tensor([False, True, True]), steps, settings)
     if screener.outliner:
         terms |= outlining(screener.outliner, screener.outliner, crops, crops[:2, :1])
     sum(terms.values()).backward()

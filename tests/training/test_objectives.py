@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 import torch
@@ -59,6 +61,29 @@ def test_a_label_with_no_grade_teaches_only_the_steps_that_it_settles(referable,
     gradient = network.mil.classify.bias.grad
     assert gradient.isfinite().all()
     assert gradient.nonzero()[:, 0].tolist() == taught
+
+
+@pytest.mark.parametrize("maps", ["paper", "absolute"])
+def test_er_is_the_mean_gap_between_the_two_views_maps(maps):
+    settings = small_training({"maps": maps}, rescale=0.5)
+    network = build(settings.model).eval()
+    crops = torch.full((1, 4, 128, 128), 255.0)
+    by_size = {8: torch.full((1, 1, 8, 8), 0.7), 4: torch.full((1, 1, 4, 4), 0.2)}
+    network.register_forward_hook(lambda _, __, output: replace(output, scaled=by_size[output.cam.shape[-1]]))
+    labels = labels_of(with_typed_labels(pd.DataFrame({"grade": ["2"]})))
+    assert objectives.classification(network, crops, *labels, settings)["er"].item() == pytest.approx(0.5)
+
+
+def test_a_sources_bias_counts_as_a_shift_of_the_logits():
+    settings = small_training(equivariance=0)
+    network = build(settings.model).eval()
+    crops = torch.full((1, 4, 64, 64), 255.0)
+    labels = labels_of(with_typed_labels(pd.DataFrame({"grade": ["2"]})))
+    biased = objectives.classification(network, crops, *labels._replace(biases=torch.ones(1, 4)), settings)
+    network.mil.classify.bias.data += 1
+    shifted = objectives.classification(network, crops, *labels, settings)
+    torch.testing.assert_close(biased["cross_entropy"], shifted["cross_entropy"])
+    assert biased["multi_class"] < shifted["multi_class"]
 
 
 def test_the_second_view_of_a_map_is_the_map_of_the_second_view():

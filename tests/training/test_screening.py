@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 from retiscreen.data.grades import with_typed_labels
 from retiscreen.errors import RetiscreenError
@@ -12,7 +14,7 @@ from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
-from retiscreen.training.batches import GradedBatches
+from retiscreen.training.batches import GradedBatches, source_biases
 from retiscreen.training.screening import train_model
 from tests.support import small_training
 
@@ -39,10 +41,41 @@ def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_c
     assert first.weights != third.weights
 
 
+@pytest.mark.slow
+def test_the_last_logged_auroc_is_the_bundles_own(small_crops, tmp_path):
+    """The validation labels are unrelated to the pictures, so that any change of ranking shows."""
+    rows = small_crops.rows.copy()
+    rows["split"] = np.where(np.arange(len(rows)) < 10, "train", "val")
+    rows["grade"] = pd.array(np.resize([0, 2, 2, 0], len(rows)), "Int64")
+    rows.loc[rows.index[-3:], "status"] = "ungradable"
+    crops = replace(small_crops, rows=with_typed_labels(rows))
+    bundle = trained(crops, small_training(precision="bfloat16", epochs=3), tmp_path)
+    reader = Reader(bundle)
+    validation = crops.of("val").rows
+    logits = [reader.read(crops.crop(row)).logit for row in validation.itertuples()]
+    expected = roc_auc_score(validation["grade"].astype(int) >= 2, logits)
+    assert bundle.description.lineage.curves[-1]["val_auroc"] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_source_is_credited_with_its_own_share_of_disease():
+    """Odds of referral, with one eye added to each class: 2 to 4, 4 to 2 and 5 to 5 in all."""
+    grades = ["0", "0", "0", "2", "0", "2", "2", "2"]
+    rows = with_typed_labels(pd.DataFrame({"grade": grades, "table": "a", "extra:source": list("xxxxyyyy")}))
+    assert source_biases(rows)[:, 1].exp().tolist() == pytest.approx([0.5] * 4 + [2] * 4)
+    assert not source_biases(rows.drop(columns="extra:source")).any()
+
+
+def test_a_table_of_one_class_still_teaches():
+    rows = with_typed_labels(pd.DataFrame({"grade": ["0", "2"] * 500, "table": ["a", "b"] * 500}))
+    assert source_biases(rows)[:2, 1].tolist() == [-1.5, 1.5]
+
+
 def test_every_image_comes_once_an_epoch_with_its_own_labels(small_crops, monkeypatch):
     batches = GradedBatches(small_crops, small_training(batch_size=4))
     monkeypatch.setattr(batches, "augmented", lambda position, _: np.full((1, 1, 4), position))
-    crops, steps, referable = (torch.cat(parts) for parts in zip(*(batches[step] for step in range(25)), strict=True))
+    crops, steps, referable, _ = (
+        torch.cat(parts) for parts in zip(*(batches[step] for step in range(25)), strict=True)
+    )
     seen = crops[:, 0, 0, 0].tolist()
     grades = small_crops.rows["grade"].iloc[seen]
     assert steps.sum(1).tolist() == grades.tolist()
