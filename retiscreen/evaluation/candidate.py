@@ -14,7 +14,7 @@ from retiscreen.evaluation.figures import Split
 from retiscreen.evaluation.reference import Reference
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import PromoteSettings
-from retiscreen.evaluation.summary import compare, with_decisions
+from retiscreen.evaluation.summary import as_screened, compare, with_decisions
 from retiscreen.evaluation.trained_on import of_trained_patients
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
@@ -45,7 +45,12 @@ class Candidate:
                 crops = crops.at_size(size, files, Path(folder))
             crops = crops.where(~of_trained_patients(crops.rows, champion.description))
             theirs = _decided(champion, crops, Scores.of(Reader(champion), crops))
-        return gate.behind(compare(self._decided, theirs, _RESAMPLES), settings)
+        reasons = gate.behind(compare(self._decided, theirs, _RESAMPLES), settings)
+        # A champion with no gate passes what it cannot see, and must not keep its place by that.
+        if champion.description.gate and not reasons:
+            gaps = compare(as_screened(self._decided), as_screened(theirs), _RESAMPLES)
+            reasons = gate.behind_as_screened(gaps, settings)
+        return reasons
 
     def reference(self) -> Reference:
         return reference_of(self._decided, self.figures.auroc or 0)

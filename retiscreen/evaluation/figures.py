@@ -32,6 +32,8 @@ class Split(Classification):
     """Its own figures cover every graded image that decodes, at the default operating point."""
 
     not_scored: int
+    refused: Figure = None
+    """The share of graded images that are ungradable or unreadable."""
     at_half: Classification
     high_specificity: Classification
     as_screened: Classification
@@ -90,6 +92,7 @@ class Metrics(BaseModel):
         grades: dict[str, Figures] = {title: split.grades for title, split in splits.items() if split.grades}
         gaps: dict[str, Figures] = {title: split.minus_rival for title, split in splits.items() if split.minus_rival}
         lines = [(label, name, dict[str, Figures](splits)) for name, label in HEADLINES.items()]
+        lines.append(("Could not be graded", "refused", dict[str, Figures](splits)))
         lines.append(("Quadratic kappa", "kappa", grades))
         compared = ("auroc", "sensitivity", "specificity")
         lines += [(f"{HEADLINES[name]} minus the other model's", name, gaps) for name in compared]

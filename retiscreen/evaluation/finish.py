@@ -8,6 +8,7 @@ from retiscreen.evaluation.card import write_card
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import CalibrateSettings
 from retiscreen.evaluation.trained_on import digests_of
+from retiscreen.gradability.fit import fit_gate
 from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
@@ -17,7 +18,9 @@ def finish_bundle(network: Path, crops: CropSet, settings: CalibrateSettings, ou
     """Returns the scores of the validation images."""
     trained = Bundle.load(network, Description)
     validation = crops.of("val")
-    scores = Scores.of(Reader(trained), validation)
+    gate = fit_gate(Reader(trained), crops.of("train"))
+    gated = Bundle(trained.description.model_copy(update={"gate": gate}), trained.weights)
+    scores = Scores.of(Reader(gated), validation)
     lineage = trained.description.lineage
     learned_grades = bool(lineage.parameters["train"].get("ordinal", True))
     parameters = lineage.parameters | {"calibrate": settings.model_dump()}
@@ -26,6 +29,7 @@ def finish_bundle(network: Path, crops: CropSet, settings: CalibrateSettings, ou
         preprocessing=trained.description.preprocessing,
         lineage=lineage.model_copy(update={"parameters": parameters}),
         decisions=fit_decisions(scores.beside(validation.usable().rows), settings, learned_grades),
+        gate=gate,
         trained_on=digests_of(crops.of("train").usable().rows),
     )
     Bundle(description, trained.weights).save(out)

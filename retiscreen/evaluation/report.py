@@ -11,7 +11,7 @@ from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import EYEPACS
 from retiscreen.evaluation.charts import charts
 from retiscreen.evaluation.figures import Metrics
-from retiscreen.evaluation.summary import FLOORS
+from retiscreen.evaluation.summary import FLOORS, as_screened
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.finding import lesions_by_kind
 from retiscreen.prediction.predictor import Predictor
@@ -27,6 +27,7 @@ PAPER = {
 }
 OFFICIAL_SPLIT = {"val": 10_906, "test": 42_670}
 _WORST, _EXAMPLES, _SET_ASIDE_ROWS = 6, 3, 50
+_REFUSED_SHOWN, _REFUSED_SIDE = 6, 256
 
 
 def report_page(
@@ -36,6 +37,7 @@ def report_page(
     split = "test" if metrics.test else "val"
     ranked = scores[(scores["split"] == split) & (scores["status"] == "ok")].sort_values("probability")
     truth = is_referable(ranked)
+    screened = as_screened(scores[scores["split"] == split])
     aside = crops.rows[crops.rows["status"] != "ok"]
     gallery = _Gallery(crops, predictor)
     drawn = charts(plots, metrics, pd.DataFrame(description.lineage.curves))
@@ -53,6 +55,7 @@ def report_page(
         misses=[gallery.case(row) for row in ranked[truth & ~ranked["referred"]].head(_WORST).itertuples()],
         alarms=[gallery.case(row) for row in ranked[~truth & ranked["referred"]][::-1].head(_WORST).itertuples()],
         colours=dict(zip(LESION_KINDS, COLOURS, strict=True)) if gallery.shows_kinds else {},
+        refusals=[gallery.refusal(name, rows, len(screened)) for name, rows in _by_defect(screened).items()],
         aside=aside.head(_SET_ASIDE_ROWS).to_dict("records"),
         aside_count=len(aside),
         input_count=len(crops),
@@ -61,6 +64,25 @@ def report_page(
 
 def is_official(scores: pd.DataFrame) -> bool:
     return bool((scores["table"] == EYEPACS).all()) and scores["split"].value_counts().to_dict() == OFFICIAL_SPLIT
+
+
+def _by_defect(screened: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Rows with anything wrong, by the words that open their reason. The commonest come first."""
+    poor = screened[screened["reason"] != ""]
+    defect = poor["reason"].str.split(":").str[0].mask(poor["status"] == "unreadable", "unreadable")
+    return {str(name): poor[defect == name] for name in defect.value_counts().index}
+
+
+class _Refusal(NamedTuple):
+    defect: str
+    refused: int
+    share: float
+    referable: int
+    """Of those refused, by the table's grade."""
+    referred: int
+    """Others with this defect, in which the model saw disease."""
+    pictures: dict[str, str]
+    """Data URLs by image."""
 
 
 class _Case(NamedTuple):
@@ -79,6 +101,17 @@ class _Gallery:
     def case(self, row: Any) -> _Case:
         crop = self._crops.crop(row)
         return _case(row, {"Outlines": self._outlined(crop.pixels(), self._predictor.reader.read(crop))})
+
+    def refusal(self, defect: str, rows: pd.DataFrame, total: int) -> _Refusal:
+        refused = rows[rows["status"] != "ok"]
+        shown = refused[refused["status"] == "ungradable"].head(_REFUSED_SHOWN)
+        pictures = {str(row.image): jpeg_url(self._small(row)) for row in shown.itertuples()}
+        referable = int(is_referable(refused).sum())
+        return _Refusal(defect, len(refused), len(refused) / total, referable, len(rows) - len(refused), pictures)
+
+    def _small(self, row: Any) -> np.ndarray:
+        pixels = self._crops.crop(row).pixels()[..., :3]
+        return cv2.resize(pixels, (_REFUSED_SIDE, _REFUSED_SIDE), interpolation=cv2.INTER_AREA)
 
     def panels(self, row: Any) -> _Case:
         """The paper's Figure 3, and the final outline."""

@@ -29,6 +29,8 @@ class Scores:
     grade_logits: np.ndarray
     marked: np.ndarray
     """The share of the retina that a mask would cover, at each level from 0 to 256."""
+    verdict: np.ndarray
+    """The gate's."""
 
     @classmethod
     def of(cls, reader: Reader, crops: CropSet) -> Self:
@@ -38,11 +40,12 @@ class Scores:
             crop = crops.crop(row)
             reading = reader.read(crop)
             marked = pixels_from_level(reading.evidence) / crop.geometry.retina_area(len(reading.evidence))
-            return row.Index, reading.logit, reading.grade_logits, marked
+            return row.Index, reading.logit, reading.grade_logits, marked, reading.verdict.value
 
         scored = list(track(map_single_threaded(score, cropped.itertuples()), len(cropped), "Scoring"))
         if not scored:
-            return cls(np.zeros(0, int), np.zeros(0), np.zeros((0, len(GRADE_LOGITS))), np.zeros((0, _LEVELS)))
+            none = np.zeros(0, int)
+            return cls(none, np.zeros(0), np.zeros((0, len(GRADE_LOGITS))), np.zeros((0, _LEVELS)), none)
         return cls(*map(np.array, zip(*scored, strict=True)))
 
     @classmethod
@@ -59,6 +62,7 @@ class Scores:
         """
         table = pd.DataFrame(self.grade_logits, self.row, GRADE_LOGITS).assign(
             logit=self.logit,
+            verdict=self.verdict,
             marked=self.marked[:, mask_level],
             marked_level=np.argmax(self.marked <= MARKED_SHARE, axis=1),
         )

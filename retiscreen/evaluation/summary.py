@@ -10,6 +10,7 @@ from retiscreen.evaluation.figures import Grading, HealthyEyes, Split, Subgroup
 from retiscreen.evaluation.grading import grading
 from retiscreen.evaluation.scores import GRADE_LOGITS, MARKED_SHARE
 from retiscreen.evaluation.subgroups import groups_by, subgroup_columns
+from retiscreen.gradability.verdicts import Verdict, status_and_reason
 from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, median_grade
 from retiscreen.reporting.figures import Classification
 from retiscreen.reporting.metrics import Cases, difference, figures
@@ -19,7 +20,10 @@ FLOORS = {"sensitivity": 0.85, "specificity": 0.825}
 
 
 def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
-    """Add `probability` and `referred`, alone and from both eyes, and the grades. Unscored rows get NaN."""
+    """Add `probability` and `referred`, alone and from both eyes, and the grades. Unscored rows get NaN.
+
+    `status` and `reason` become those that `predict` would give.
+    """
     scored = scores["logit"].notna()
     logit = scores["logit"].fillna(0)
     probability = pd.Series(decisions.calibration.probability(logit), scores.index).where(scored)
@@ -34,6 +38,10 @@ def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
         both = blend.probability(logit, fellow.fillna(0))
         scores["probability_both_eyes"] = probability.mask(paired, both)
         scores["referred_both_eyes"] = scores["referred"].mask(paired, both >= blend.threshold)
+    judged = scores[scored & (scores["status"] == "ok") & (scores["verdict"] != Verdict.CLEAR)]
+    if len(judged):
+        outcomes = map(status_and_reason, judged["verdict"].astype(int), judged["referred"])
+        scores.loc[judged.index, ["status", "reason"]] = list(outcomes)
     return scores
 
 
@@ -63,6 +71,7 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Spl
         **figures(cases, resamples).model_dump(exclude_unset=True),
         **{name: found for name, found in optional.items() if found},  # type: ignore[arg-type]
         not_scored=len(scores) - len(decoded),
+        refused=(screened["status"] != "ok").mean() if len(screened) else None,
         at_half=at(0.5),
         high_specificity=at(decisions.high_specificity.threshold),
         as_screened=in_a_programme,

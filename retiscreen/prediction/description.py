@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
+from retiscreen.gradability.record import Gate
 from retiscreen.io.bundle import ModelDescription, Record
 from retiscreen.models.settings import FORMAT_1_ARCHITECTURE, ModelSettings
 from retiscreen.prediction.decisions import NO_BETTER_THAN_CHANCE, Decisions
@@ -19,6 +20,8 @@ class Description(ModelDescription):
     preprocessing: Preprocessing
     decisions: Decisions | None = None
     """None until the model is calibrated."""
+    gate: Gate | None = None
+    """None in format 1, and with too few photographs to fit one. Only the fixed limits of quality then apply."""
     trained_on: str | None = None
     """Digests of the training images: see `retiscreen.evaluation.trained_on`. Format 1 has none."""
 
@@ -31,6 +34,11 @@ class Description(ModelDescription):
 
     def cautions(self) -> list[str]:
         found = super().cautions()
+        if self.decisions and not self.gate:
+            found.append(
+                "This model has no fitted gate, so it refuses only the worst pictures and may pass a blurred one. "
+                "`retiscreen calibrate` fits one."
+            )
         if self.decisions and self.decisions.calibration.slope <= NO_BETTER_THAN_CHANCE:
             found.append(
                 "This model ranked its validation images no better than chance, so its probabilities hardly vary "

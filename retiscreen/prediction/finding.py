@@ -127,5 +127,6 @@ class Prediction:
     status: str
     """`ok`, `ungradable` or `unreadable`."""
     reason: str = ""
+    """Why it is not `ok`, or what is wrong with a poor picture that was referred all the same."""
     finding: Finding | None = None
     """None unless the status is `ok`, so that an ungraded eye cannot be mistaken for a healthy one."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from retiscreen.errors import RetiscreenError
+from retiscreen.gradability.verdicts import is_refused
 from retiscreen.prediction.decisions import Calibration, median_grade, split_among_grades
 from retiscreen.prediction.predictor import Predictor
 
@@ -19,12 +20,17 @@ class _Calibrated(nn.Module):
     def __init__(self, predictor: Predictor) -> None:
         super().__init__()
         self.screener = copy.deepcopy(predictor.reader.screener).cpu()
+        self.judge = copy.deepcopy(predictor.reader.judge).cpu()
         self.decisions = predictor.decisions
+        self.threshold = predictor.threshold
 
     def outputs(self, crop: Tensor) -> dict[str, Tensor]:
-        view = self.screener(crop.permute(2, 0, 1)[None].float())
+        crops = crop.permute(2, 0, 1)[None].float()
+        view = self.screener(crops)
         probability = _probability(self.decisions.calibration, view.logit)
         outputs = {"probability": probability, "heatmap": view.evidence[0, 0]}
+        outputs["verdict"] = self.judge(crops, view.pooled).verdict
+        outputs["ungradable"] = is_refused(outputs["verdict"], probability < self.threshold)
         if grades := self.decisions.grades:
             shares = (_probability(step, view.grade_logits[:, step.logit]) for step in grades.steps)
             outputs["grade_probabilities"] = torch.cat(split_among_grades(probability, *shares))

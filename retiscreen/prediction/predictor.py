@@ -7,6 +7,7 @@ from typing import Self
 
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import crop_file
+from retiscreen.gradability.verdicts import status_and_reason
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.io.inputs import Input, find_inputs
@@ -42,4 +43,5 @@ class Predictor:
         if crop.refusal:
             return Prediction(item.image, crop.status, crop.refusal)
         finding = Finding(crop, photograph, self.reader.read(crop), self.decisions, self.threshold)
-        return Prediction(item.image, "ok", finding=finding)
+        status, reason = status_and_reason(finding.reading.verdict, finding.referable)
+        return Prediction(item.image, status, reason, finding if status == "ok" else None)

@@ -12,6 +12,8 @@ from torch import Tensor
 
 from retiscreen.engine.device import scoring_device
 from retiscreen.fundus.crop import Crop
+from retiscreen.gradability.judge import Judge
+from retiscreen.gradability.verdicts import Verdict
 from retiscreen.io.bundle import Bundle
 from retiscreen.models.fused import fused
 from retiscreen.models.screener import Screener
@@ -36,6 +38,11 @@ class Reading:
     """(4, S, S): the evidence for each of `LESION_KINDS`, if the model tells them apart."""
     maps: dict[str, np.ndarray]
     """The coarse activation maps by name."""
+    pooled: np.ndarray
+    verdict: Verdict
+    """The gate's."""
+    poor: float
+    """The probability that the picture has a defect."""
 
 
 class Reader:
@@ -48,11 +55,17 @@ class Reader:
         self.screener.load_state_dict(load(bundle.weights))
         self.screener.to(self.device).eval()
         self._fused = fused(self.screener, torch.full((1, 4, 64, 64), 255, dtype=torch.uint8, device=self.device))
+        self.judge = Judge(bundle.description.gate).to(self.device)
         self._refines = bundle.description.architecture.arm == "seam_mil"
 
-    @torch.inference_mode()
     def read(self, crop: Crop) -> Reading:
-        view = self._fused(torch.from_numpy(crop.pixels()).to(self.device).permute(2, 0, 1)[None])
+        return self.read_pixels(crop.pixels())
+
+    @torch.inference_mode()
+    def read_pixels(self, pixels: np.ndarray) -> Reading:
+        crops = torch.from_numpy(pixels).to(self.device).permute(2, 0, 1)[None]
+        view = self._fused(crops)
+        judgement = self.judge(crops, view.pooled)
         maps = {"CAM": view.cam} | ({"Refined CAM": view.refined} if self._refines else {})
         return Reading(
             logit=view.logit.item(),
@@ -60,6 +73,9 @@ class Reader:
             evidence=_levels(view.evidence[0, 0]),
             kinds=None if view.kinds is None else _levels(view.kinds[0]),
             maps={name: _levels(values[0, 0]) for name, values in maps.items()},
+            pooled=view.pooled[0].cpu().numpy(),
+            verdict=Verdict(int(judgement.verdict)),
+            poor=judgement.poor.item(),
         )
 
 

@@ -12,7 +12,8 @@ HEADLINES = {
     "accuracy": "Accuracy",
     "f1": "F1",
 }
-_SHARES = {"sensitivity", "specificity", "accuracy", "ppv", "npv", "lesion_recall", "lesion_precision", "recall"}
+_SHARES = {"sensitivity", "specificity", "accuracy", "ppv", "npv", "refused"}
+_SHARES |= {"lesion_recall", "lesion_precision", "recall"}
 
 
 def number(name: str, figure: Figure) -> str:

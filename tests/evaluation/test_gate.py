@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from retiscreen.evaluation.drift import drift, reference_of
-from retiscreen.evaluation.gate import behind, below_floors
+from retiscreen.evaluation.figures import Split
+from retiscreen.evaluation.gate import behind, behind_as_screened, below_floors
 from retiscreen.evaluation.settings import PromoteSettings
 from retiscreen.reporting.figures import Classification
 
@@ -33,9 +34,27 @@ def test_what_counts_as_worse_than_the_champion(auroc, sensitivity, specificity,
 def test_a_lucky_auroc_on_few_images_and_a_collapsed_map_are_refused():
     lucky = figures(auroc=(0.5, 1), sensitivity=(0.9, 1), specificity=(0.4, 1))
     model = SimpleNamespace(lineage=SimpleNamespace(collapse="the map was flat"))
+    lucky = Split.model_construct(**dict(lucky), as_screened=lucky)
     first, second = below_floors(lucky, model, PromoteSettings())
     assert first.endswith("cannot be told from chance")
     assert second.endswith("the map was flat")
+
+
+def test_refusing_does_not_get_a_model_through():
+    sound = {"auroc": (0.8, 0.9), "sensitivity": (0.85, 0.95), "specificity": (0.6, 0.7)}
+    model = SimpleNamespace(lineage=SimpleNamespace(collapse=""))
+
+    def reasons(own, screened):
+        split = Split.model_construct(
+            **dict(figures(**sound | own)), as_screened=figures(**sound | screened), refused=0.6
+        )
+        return below_floors(split, model, PromoteSettings())
+
+    assert reasons({}, {}) == []
+    assert reasons({"sensitivity": (0.6, 0.7)}, {"sensitivity": (1, 1)})[0].startswith("Sensitivity is 65.0%")
+    assert "60.0% of the photographs refused, is 25.0%" in reasons({}, {"specificity": (0.2, 0.3)})[0]
+    assert behind_as_screened(figures(sensitivity=(0, 0), specificity=(-0.2, -0.1)), PromoteSettings())
+    assert not behind_as_screened(figures(sensitivity=(0, 0), specificity=(-0.2, 0.1)), PromoteSettings())
 
 
 def test_drift_is_rarely_reported_by_chance_and_always_for_a_real_shift():

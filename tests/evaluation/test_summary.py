@@ -24,9 +24,13 @@ ROWS = [
 ]
 
 
-def summary(rows):
+def summary(rows, verdict=0):
     table = pd.DataFrame(rows, columns=["patient", "eye", "grade", "status", "logit", "extra:camera"])
-    return summarise(with_decisions(with_typed_labels(table).assign(table="t", marked=0.0), DECISIONS), DECISIONS, 100)
+    return summarise(
+        with_decisions(with_typed_labels(table).assign(table="t", marked=0.0, reason="", verdict=verdict), DECISIONS),
+        DECISIONS,
+        100,
+    )
 
 
 def test_each_way_of_counting_by_hand():
@@ -60,3 +64,11 @@ def test_only_the_official_split_is_set_beside_the_paper():
         False,
         False,
     ]
+
+
+def test_refusals_count_as_screened_and_leave_the_papers_figures_alone():
+    clear, blurred, foreign = 0, 1, 6
+    found = summary(ROWS, [blurred, blurred, clear, clear, np.nan, foreign, blurred, np.nan])
+    assert (found.sensitivity, found.specificity) == (summary(ROWS).sensitivity, summary(ROWS).specificity)
+    assert (found.as_screened.sensitivity, found.as_screened.specificity) == (1, 0.25)
+    assert found.refused == pytest.approx(5 / 7)
