@@ -70,9 +70,8 @@ def against_eyeq(predictor: Predictor, crops: CropSet, data: Path) -> None:
         for quality, own in chosen.groupby("quality"):
             show(f"{name}, {quality}", own)
     unseen = rows[(rows["split"] != "train") & (rows["quality"] != "usable")]
-    print(
-        f"AUROC of reject against good, validation and test rows: {roc_auc_score(unseen['quality'] == 'reject', unseen['poor']):.3f}"
-    )
+    is_reject = unseen["quality"] == "reject"
+    print(f"AUROC of reject against good, validation and test rows: {roc_auc_score(is_reject, unseen['poor']):.3f}")
 
     training = crops.of("train").rows.copy()
     rejects = set(rows["image"][rows["quality"] == "reject"])
@@ -83,7 +82,7 @@ def against_eyeq(predictor: Predictor, crops: CropSet, data: Path) -> None:
     taught = judged(predictor, Path.read_bytes, unseen["image"])
     predictor.reader.judge = own_judge
     print(
-        f"The same with {sum(marked)} training rows marked ungradable: {roc_auc_score(unseen['quality'] == 'reject', taught['poor']):.3f}"
+        f"The same with {sum(marked)} training rows marked ungradable: {roc_auc_score(is_reject, taught['poor']):.3f}"
     )
 
 

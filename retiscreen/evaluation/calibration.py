@@ -23,6 +23,7 @@ MIN_MASK_LEVEL = 90
 """Of 255. However clean the healthy eyes are, fainter evidence than this is not outlined."""
 _FAINTEST_LEVEL = 8
 _MIN_PAIRED_PER_CLASS = 10
+_MIN_PATIENTS_PER_CLASS = 10
 
 
 def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings, learned_grades: bool = True) -> Decisions:
@@ -42,6 +43,7 @@ def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings, learned_gra
         both_eyes=_fit_both_eyes(scores, settings.sensitivity),
         grades=_fit_grades(scores.dropna(subset="grade"), learned_grades),
         faintest_level=_FAINTEST_LEVEL,
+        patients=_fit_patients(scores.assign(probability=probability), settings.sensitivity, default.threshold),
     )
 
 
@@ -67,7 +69,10 @@ def fellow_logits(scores: pd.DataFrame) -> pd.Series:
 
 
 def _just_above(truth: np.ndarray, probability: np.ndarray, floor: float) -> OperatingPoint:
-    threshold = (floor + probability[probability > floor].min(initial=1)) / 2
+    return _point(truth, probability, (floor + probability[probability > floor].min(initial=1)) / 2)
+
+
+def _point(truth: np.ndarray, probability: np.ndarray, threshold: float) -> OperatingPoint:
     referred = probability >= threshold
     return OperatingPoint(
         threshold=threshold, val_sensitivity=referred[truth].mean(), val_specificity=1 - referred[~truth].mean()
@@ -94,6 +99,16 @@ def _fit_grades(scores: pd.DataFrame, learned_grades: bool) -> GradeCalibration 
         return GradeStep(slope=fit.slope, intercept=fit.intercept, logit=logit)
 
     return GradeCalibration(mild=step(1, grades < 2), severe=step(3, grades >= 2), proliferative=step(4, grades >= 3))
+
+
+def _fit_patients(scores: pd.DataFrame, sensitivity: float, lowest: float) -> OperatingPoint | None:
+    """Never under the threshold for an eye: a referred patient has a referred photograph, with its outlines."""
+    patients = scores.groupby("patient")[["referable", "probability"]].max()
+    truth = is_referable(patients).to_numpy()
+    probability = patients["probability"].to_numpy()
+    if min(truth.sum(), (~truth).sum()) < _MIN_PATIENTS_PER_CLASS:
+        return None
+    return _point(truth, probability, max(lowest, at_sensitivity(truth, probability, sensitivity).threshold))
 
 
 def _fit_both_eyes(scores: pd.DataFrame, sensitivity: float) -> BothEyes | None:

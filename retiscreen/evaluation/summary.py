@@ -12,6 +12,7 @@ from retiscreen.evaluation.scores import GRADE_LOGITS, MARKED_SHARE
 from retiscreen.evaluation.subgroups import groups_by, subgroup_columns
 from retiscreen.gradability.verdicts import Verdict, status_and_reason
 from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, median_grade
+from retiscreen.prediction.patients import decide_patients
 from retiscreen.reporting.figures import Classification
 from retiscreen.reporting.metrics import Cases, difference, figures
 
@@ -52,11 +53,25 @@ def as_screened(scores: pd.DataFrame) -> pd.DataFrame:
     return graded.assign(probability=graded["probability"].where(judged, 1), referred=graded["referred"] | ~judged)
 
 
+def by_patient(screened: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    """Patients as patients.csv decides them. One who is not passed counts as referred."""
+    photographs = screened.assign(threshold=threshold, predicted_grade=None)
+    decided = decide_patients(photographs).set_index("patient")
+    return pd.DataFrame(
+        {
+            "referable": screened.groupby("patient")["referable"].max(),
+            "probability": decided["probability"].mask(decided["decision"] == "retake", 1),
+            "referred": decided["decision"] != "pass",
+            "decision": decided["decision"],
+        }
+    ).reset_index()
+
+
 def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Split:
     decoded = scores[scores["status"] != "excluded"].dropna(subset="logit")
     cases = _cases(decoded)
     screened = as_screened(scores)
-    patients = screened.groupby("patient", as_index=False)[["referable", "probability", "referred"]].max()
+    patients = by_patient(screened, decisions.patient_threshold())
     in_a_programme = figures(_cases(screened), resamples)
 
     def at(threshold: float) -> Classification:

@@ -75,7 +75,7 @@ def _mean_over(maps: Tensor, weights: Tensor) -> Tensor:
 
 
 def _vessel_contrast(green: Tensor, retina: Tensor) -> Tensor:
-    """For each scale and cell, the log of the gradient that keeps one direction there. Noise keeps none, and cancels."""
+    """For each scale and cell, the log of the gradient that keeps one direction there. Noise cancels."""
     level = (green + _DARK_LEVEL).log()
     found = []
     for _ in range(_SCALES):

@@ -29,10 +29,11 @@ class _Measured(NamedTuple):
 
 def fit_gate(reader: Reader, crops: CropSet) -> Gate | None:
     """From a sample of the usable rows, and those that a table marks as ungradable. None if there are too few."""
-    own = _sample(crops.usable())
+    is_marked = ~crops.rows["gradable"].fillna(True).astype(bool)
+    own = _sample(crops.where(~is_marked).usable())
     if len(own) < FEWEST_PHOTOGRAPHS:
         return None
-    marked = _sample(crops.where(~crops.rows["gradable"].fillna(True).astype(bool) & (crops.rows["shard"] != "")))
+    marked = _sample(crops.where(is_marked & (crops.rows["shard"] != "")))
 
     def measure_copies(numbered: tuple[int, Any]) -> _Measured:
         number, row = numbered

@@ -96,6 +96,12 @@ class Decisions(Record):
     """None in format 1, and where the labels gave no grades."""
     faintest_level: int | None = None
     """A referred eye with nothing at `mask_level` shows its strongest evidence, down to this. None in format 1."""
+    patients: OperatingPoint | None = None
+    """For the highest probability among a patient's photographs. None in format 1, or with too few patients."""
+
+    def patient_threshold(self, high_specificity: bool = False) -> float:
+        for_patients = (self.patients or self.default).threshold
+        return max(for_patients, self.high_specificity.threshold) if high_specificity else for_patients
 
     def mask_level_of(self, evidence: np.ndarray) -> int:
         """For one referred eye."""

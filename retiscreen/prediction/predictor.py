@@ -23,6 +23,7 @@ class Predictor:
         self.bundle = bundle
         self.decisions = bundle.description.decisions
         self.threshold = (self.decisions.high_specificity if high_specificity else self.decisions.default).threshold
+        self.patient_threshold = self.decisions.patient_threshold(high_specificity)
         self.size = bundle.description.preprocessing.size
         self.reader = Reader(bundle)
 

@@ -1,0 +1,69 @@
+"""From all of a patient's photographs to one decision: refer, retake or pass."""
+
+import numpy as np
+import pandas as pd
+
+EYES = ("left", "right")
+_UNNAMED = "unknown"
+COLUMNS = ["patient", "decision", "reason", "probability", "photographs"]
+COLUMNS += [f"{eye}_{what}" for eye in EYES for what in ("decision", "probability", "grade")]
+URGENCY = ("refer", "retake", "pass")
+
+
+def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
+    """A row of `COLUMNS` for each patient, the most urgent first.
+
+    `photographs` has `patient`, `eye`, `status`, `reason`, `probability`, `predicted_grade`, and the `threshold` for
+    patients of the model that scored each. One that is listed and absent has any status but `ok`.
+
+    A patient is referred if any photograph reaches the threshold. Otherwise they pass only if each eye shown has a
+    clear photograph. A photograph of an unknown eye may be the only one of its eye, so it must be clear itself.
+    """
+    rows = photographs.reset_index(drop=True)
+    is_scored = rows["status"] == "ok"
+    is_named = rows["eye"].isin(EYES)
+    rows = rows.assign(
+        eye=rows["eye"].where(is_named, _UNNAMED),
+        alone=np.where(is_named, -1, rows.index),
+        probability=pd.to_numeric(rows["probability"], errors="coerce").where(is_scored),
+        grade=pd.to_numeric(rows["predicted_grade"], errors="coerce").where(is_scored),
+        is_clear=is_scored & (rows["reason"] == ""),
+        fault=rows["reason"].mask(rows["reason"] == ""),
+    )
+    rows["is_referred"] = rows["probability"] >= rows["threshold"]
+    eyes = rows.groupby(["patient", "eye", "alone"], as_index=False).agg(
+        probability=("probability", "max"),
+        grade=("grade", "max"),
+        is_referred=("is_referred", "any"),
+        is_clear=("is_clear", "any"),
+        fault=("fault", "last"),
+        photographs=("status", "size"),
+    )
+    eyes["urgency"] = np.select([eyes["is_referred"], ~eyes["is_clear"]], [0, 1], 2)
+    eyes["decision"] = np.take(URGENCY, eyes["urgency"])
+    eyes["reason"] = _reasons(eyes)
+    eyes = eyes.sort_values(["urgency", "probability"], ascending=[True, False], kind="stable")
+
+    by_patient = eyes.groupby("patient", sort=False)
+    patients = by_patient[["decision", "reason", "urgency"]].first()
+    patients["probability"] = by_patient["probability"].max()
+    patients["photographs"] = by_patient["photographs"].sum()
+    for eye in EYES:
+        own = eyes[eyes["eye"] == eye].set_index("patient")[["decision", "probability", "grade"]]
+        patients = patients.join(own.astype({"grade": "Int64"}).add_prefix(f"{eye}_"))
+    passed = patients["decision"] == "pass"
+    for eye, other in (EYES, EYES[::-1]):
+        is_alone = passed & patients[f"{other}_decision"].isna() & ~patients.index.isin(rows["patient"][~is_named])
+        patients.loc[is_alone, "reason"] = f"no sign of referable disease in the {eye} eye, the only one shown"
+    patients["gravity"] = by_patient["grade"].max().where(patients["decision"] == "refer")
+    order = patients.sort_values(["urgency", "gravity", "probability"], ascending=[True, False, False], kind="stable")
+    return order.reset_index()[COLUMNS]
+
+
+def _reasons(eyes: pd.DataFrame) -> pd.Series:
+    which = eyes["eye"].map({eye: f"the {eye} eye" for eye in EYES}).fillna("a photograph").astype(str)
+    unseen = which + " was not seen (" + eyes["fault"].fillna("").astype(str).str.split(":").str[0] + ")"
+    reasons = pd.Series("no sign of referable disease", eyes.index)
+    return reasons.mask(eyes["urgency"] == 0, "signs of referable disease in " + which).mask(
+        eyes["urgency"] == 1, unseen
+    )
