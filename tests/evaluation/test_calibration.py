@@ -64,7 +64,9 @@ def test_the_high_specificity_point_never_refers_more_than_the_default():
 def test_the_marked_level_by_hand():
     evidence = np.array([255, 200, 90, 90, 3], np.uint8)
     marked = pixels_from_level(evidence) / np.array([500, 1000, 2000, 3000, 4000])[:, None]
-    found = Scores(np.arange(5), np.zeros(5), np.zeros((5, 4)), marked).beside(pd.DataFrame(index=range(5)), 90)
+    found = Scores(np.arange(5), np.zeros(5), np.zeros((5, 4)), marked, np.zeros(5)).beside(
+        pd.DataFrame(index=range(5)), 90
+    )
     assert found["marked_level"].tolist() == [256, 201, 91, 91, 4]
     assert found["marked"][1] == 4 / 1000
 

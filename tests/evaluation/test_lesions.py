@@ -41,7 +41,7 @@ def test_dice_and_lesion_counts_by_hand(small_crops):
 
 
 @pytest.mark.parametrize(
-    ("name", "side", "message"), [("dots/a.png", 9, "not the size"), ("dots/a_MA.png", 240, "not a lesion folder")]
+    ("name", "side", "message"), [("dots/a.png", 9, "not the size"), ("dots/b.png", 240, "not a lesion folder")]
 )
 def test_masks_that_do_not_match_are_refused(tmp_path, name, side, message):
     write({"images/a.png": saved(fundus()), name: saved(np.zeros((side, side), np.uint8))}, tmp_path)
