@@ -10,7 +10,7 @@ from retiscreen.data.inventory import list_images
 from retiscreen.data.settings import DownloadSettings
 from retiscreen.io.files import Files
 from retiscreen.io.memo import Memo
-from tests.packing import write
+from tests.packing import write, zipped
 
 
 def text(rows, separator=",", encoding="utf-8", **dialect):
@@ -60,6 +60,14 @@ def old_workbook(rows):
     chains = struct.pack("<10i", -3, -2, *range(3, 10), -2)
     directory = entry("Root Entry", 5, 1, -2, 0) + entry("Workbook", 2, -1, 2, len(stream))
     return header.ljust(512, b"\xff") + chains.ljust(512, b"\xff") + directory.ljust(512, b"\0") + stream
+
+
+def open_document(rows):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    table = "".join(f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    content = f'<office:spreadsheet><table:table table:name="a">{table}</table:table></office:spreadsheet>'
+    members = {"mimetype": b"application/vnd.oasis.opendocument.spreadsheet", "content.xml": content.encode()}
+    return zipped(members | {"META-INF/manifest.xml": b"<manifest:manifest/>"})
 
 
 def table_with_files(folder, rows, name="labels.csv"):

@@ -8,7 +8,7 @@ from retiscreen.data.labels import read_labels
 from retiscreen.data.settings import LabelSource
 from retiscreen.errors import RetiscreenError
 from tests.packing import zipped
-from tests.tables import old_workbook, text, workbook
+from tests.tables import old_workbook, open_document, text, workbook
 
 HEADER = ["image", "grade"]
 CLEAN = [["007", "0"], ["NA", "3"]]
@@ -41,6 +41,7 @@ def read(data, *columns, **details):
         pytest.param(workbook({"draft": [HEADER, ["007", 4]], "final": [HEADER, *CLEAN]}, ["draft"]), id="hidden"),
         pytest.param(workbook({"a": [[*HEADER, "age"], ["007", 0, "#N/A"], ["NA", 3, "#DIV/0!"]]}), id="errors"),
         pytest.param(old_workbook([HEADER, ["007", 0], ["NA", 3]]), id="xls"),
+        pytest.param(open_document([HEADER, *CLEAN]), id="ods"),
         pytest.param(text([["Clinique privée"], HEADER, *CLEAN], ";", "cp1252"), id="Windows-1252"),
         pytest.param(text([HEADER, *CLEAN], "\t", "utf-16"), id="UTF-16"),
         pytest.param(zipped({"__MACOSX/._t.csv": b"\0", "t.csv": text([HEADER, *CLEAN])}), id="zip"),
