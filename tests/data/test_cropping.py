@@ -2,11 +2,13 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from retiscreen.data.cropping import crop_each
 from retiscreen.io.files import Files
 
 
+@pytest.mark.slow
 def test_worker_processes_give_what_one_process_gives(small_set):
     locations = [*map(str, sorted((small_set / "images").iterdir())), str(small_set / "labels.csv")]
     alone = list(crop_each(locations, Files(), 64, workers=1))
