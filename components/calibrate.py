@@ -1,5 +1,6 @@
 """Fit probabilities and thresholds on the validation images, which makes the bundle whole."""
 
+from components.workspace.fine_tuning import parent_of
 from components.workspace.folder import Workspace
 from components.workspace.results import Crops, Model, Training
 from retiscreen.data.crop_set import CropSet
@@ -9,6 +10,6 @@ from retiscreen.evaluation.settings import CalibrateSettings
 
 def calibrate(workspace: Workspace, settings: CalibrateSettings, crops: Crops, training: Training) -> Model:
     model = Model(workspace.results)
-    scores = finish_bundle(training.network, CropSet.open(crops.folder), settings, model.folder)
+    scores = finish_bundle(training.network, CropSet.open(crops.folder), settings, model.folder, parent_of(workspace))
     scores.save(model.validation_scores)
     return model

@@ -3,10 +3,13 @@
 import pandas as pd
 
 from components.storage import Storage
+from components.workspace.fine_tuning import parent_of
 from components.workspace.folder import Workspace
 from components.workspace.results import Crops, Evaluation, Model
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.assess import assess, decided
+from retiscreen.evaluation.candidate import cropped_for
+from retiscreen.evaluation.known_images import without_trained
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import EvaluateSettings
 from retiscreen.io.destination import Folder
@@ -16,9 +19,16 @@ from retiscreen.prediction.predictor import Predictor
 def evaluate(workspace: Workspace, settings: EvaluateSettings, crops: Crops, model: Model) -> Evaluation:
     evaluation = Evaluation(workspace.results)
     predictor = Predictor.load(model.folder)
-    images = CropSet.open(crops.folder)
+    images = without_trained(CropSet.open(crops.folder), predictor.bundle.description)
     validation = decided(predictor, images.of("val"), Scores.load(model.validation_scores))
     scores = pd.concat([validation, decided(predictor, images.of("test"))]).sort_index()
-    for name, data in assess(predictor, images, scores, settings, Storage(workspace.root)).items():
+    storage = Storage(workspace.root)
+    parent = parent_of(workspace)
+    rival = None
+    if parent:
+        with cropped_for(parent, images.of("val", "test"), predictor.size, storage, workspace.scratch) as own:
+            rival = decided(Predictor(parent), own)
+    in_a_run = workspace.results == workspace.root
+    for name, data in assess(predictor, images, scores, settings, storage, rival, shows_verdict=in_a_run).items():
         Folder(evaluation.report.parent).put(name, data)
     return evaluation

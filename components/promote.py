@@ -4,15 +4,17 @@ from contextlib import suppress
 
 from components.storage import Storage
 from components.workspace.folder import Workspace
-from components.workspace.results import CARD, Crops, Evaluation, Model, Promotion, Verdict
+from components.workspace.results import Crops, Evaluation, Model, Promotion, Verdict
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.candidate import Candidate
+from retiscreen.evaluation.card import with_promotion
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import PromoteSettings
-from retiscreen.io.bundle import DESCRIPTION, WEIGHTS, Bundle
+from retiscreen.io.bundle import CARD, DESCRIPTION, WEIGHTS, Bundle
 from retiscreen.io.destination import Folder, WriteConflict
 from retiscreen.prediction.description import Description
 from retiscreen.progress import log
+from retiscreen.reporting.page import page
 
 
 def promote(
@@ -28,6 +30,7 @@ def promote(
             verdict = _judge(workspace, settings, candidate, model)
     promotion = Promotion(workspace.results)
     Folder(promotion.root).put(Promotion.record.path, f"{verdict.model_dump_json(indent=1)}\n".encode())
+    Folder(promotion.root).put(Promotion.page.path, page("evaluation/verdict.html.jinja", verdict=str(verdict)))
     (log.warning if verdict.refused else log.info)("%s", verdict)
     return promotion
 
@@ -46,6 +49,7 @@ def _judge(workspace: Workspace, settings: PromoteSettings, candidate: Candidate
         if reasons:
             return Verdict(version=version, refused=reasons, champion=pointer.champion)
     files = {name: (model.folder / name).read_bytes() for name in (WEIGHTS, DESCRIPTION, CARD)}
+    files[CARD] = with_promotion(files[CARD], pointer.champion)
     registry.add(version, files, candidate.reference())
     if pointer.champion != version:
         registry.move(pointer.moved(version, "promoted"), seen)

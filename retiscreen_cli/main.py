@@ -3,6 +3,7 @@
 import typer
 
 from retiscreen_cli import oct, operations, photographs, workspace
+from retiscreen_cli.calibrate import calibrate
 from retiscreen_cli.init import init
 from retiscreen_cli.labels import LabelsCommand
 
@@ -16,5 +17,6 @@ app = typer.Typer(
 app.command(cls=LabelsCommand)(init)
 app.add_typer(workspace.app)
 app.add_typer(photographs.app)
+app.command(cls=LabelsCommand)(calibrate)
 app.add_typer(operations.app)
 app.add_typer(oct.app, name="oct")

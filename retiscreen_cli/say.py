@@ -54,6 +54,8 @@ def figures(metrics: "Metrics") -> None:
     print("Ranges are 95% intervals. Decisions are at the default operating point.")
     if metrics.lesions:
         print(metrics.lesions)
+    for sentence in metrics.advice():
+        print(sentence)
 
 
 def table(rows: list[dict[str, str]]) -> None:

@@ -81,6 +81,8 @@ def _make_persistent(stage: dict[str, Any], path: str) -> bool:
 
 def _update_settings(workspace: Workspace) -> None:
     values = params.read_yaml(workspace.root / params.FILE)
+    if values.get("train", {}).get("model", {}).get("maps") == "paper":
+        values["train"].setdefault("any_camera", False)  # The paper has no such augmentation.
     params.document(workspace.settings(workspace.pipeline), values)
     params.write_yaml(values, workspace.root / params.FILE)
 

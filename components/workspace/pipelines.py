@@ -35,7 +35,13 @@ FUNDUS = Pipeline(
         Stage("download", "components.download", Images, always=True, quotes_tables=True),
         Stage("split", "components.split", Splits, (Images.table,), quotes_tables=True),
         Stage("preprocess", "components.preprocess", Crops, (Splits.table,), quotes_tables=True),
-        Stage("train", "components.train", Training, (Crops.folder,), reads=("train.model.weights_file",)),
+        Stage(
+            "train",
+            "components.train",
+            Training,
+            (Crops.folder,),
+            reads=("train.model.weights_file", "train.start_from"),
+        ),
         Stage("calibrate", "components.calibrate", Model, (Crops.folder, Training.network)),
         Stage(
             "evaluate",

@@ -5,11 +5,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from components.workspace.pipeline import Out, Result
-from retiscreen.evaluation.figures import Metrics
-from retiscreen.io.bundle import DESCRIPTION, WEIGHTS
+from retiscreen.evaluation.figures import VERDICT_PAGE, Metrics
+from retiscreen.io.bundle import CARD, DESCRIPTION, WEIGHTS
 from retiscreen.oct.figures import OctMetrics
 
-CARD = "README.md"
 NAMED_BY_CONTENT = r"[0-9a-f]{8}-[0-9a-f]{20}\.(bin|csv)"
 """Shards. They are large, and a name that is the hash of the content is proof enough of who wrote them."""
 _IMAGES, _JPEG, _PAGE, _TENSORS = (
@@ -81,6 +80,8 @@ class Verdict(BaseModel):
 
 class Promotion(Result):
     record = Out("reports/promotion.json", r'\{\n "version": ', cache=False, git=True)
+    page = Out(f"reports/{VERDICT_PAGE}", _PAGE)
+    """The report shows it, since the report itself is written before there is a verdict."""
 
     def verdict(self) -> Verdict:
         return Verdict.model_validate_json(self.record.read_bytes())

@@ -37,6 +37,7 @@ def assess(
     settings: EvaluateSettings,
     files: Files,
     rival: pd.DataFrame | None = None,
+    shows_verdict: bool = False,
 ) -> dict[str, bytes]:
     """`FILES`, from the val and test rows of `crops` as `decided` gives them, and likewise a rival's."""
     check_named(scores, settings.subgroups)
@@ -49,7 +50,7 @@ def assess(
     if settings.lesions:
         metrics.lesions = score_lesions(predictor, files, settings.lesions, settings.resamples)
     plots = curves(by_split)
-    report = report_page(metrics, plots, scores, crops, predictor)
+    report = report_page(metrics, plots, scores, crops, predictor, shows_verdict)
 
     # The report and the scores stay in the workspace. The rest goes to git.
     for split in metrics.splits.values():

@@ -1,5 +1,7 @@
 """A model that is up for promotion, with the validation images that it is judged on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,11 +13,11 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation import gate
 from retiscreen.evaluation.drift import reference_of
 from retiscreen.evaluation.figures import Split
+from retiscreen.evaluation.known_images import of_known_patients, without_trained
 from retiscreen.evaluation.reference import Reference
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import PromoteSettings
 from retiscreen.evaluation.summary import as_screened, compare, with_decisions
-from retiscreen.evaluation.trained_on import of_trained_patients
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.prediction.description import Description
@@ -38,12 +40,9 @@ class Candidate:
         self, champion: Bundle[Description], settings: PromoteSettings, files: Files, scratch: Path
     ) -> list[str]:
         """On the patients that the champion was not trained on. It sees them cropped to its own size."""
-        crops = self._graded
-        size = champion.description.preprocessing.size
-        with TemporaryDirectory(dir=scratch) as folder:
-            if size != self.bundle.description.preprocessing.size:
-                crops = crops.at_size(size, files, Path(folder))
-            crops = crops.where(~of_trained_patients(crops.rows, champion.description))
+        size = self.bundle.description.preprocessing.size
+        with cropped_for(champion, self._graded, size, files, scratch) as crops:
+            crops = crops.where(~of_known_patients(crops.rows, champion.description.trained_on))
             theirs = _decided(champion, crops, Scores.of(Reader(champion), crops))
         reasons = gate.behind(compare(self._decided, theirs, _RESAMPLES), settings)
         # A champion with no gate passes what it cannot see, and must not keep its place by that.
@@ -57,11 +56,25 @@ class Candidate:
 
     @cached_property
     def _graded(self) -> CropSet:
-        return self.validation.where(self.validation.rows["status"] != "excluded")
+        crops = without_trained(self.validation, self.bundle.description)
+        return crops.where(crops.rows["status"] != "excluded")
 
     @cached_property
     def _decided(self) -> pd.DataFrame:
         return _decided(self.bundle, self._graded, self.scores)
+
+
+@contextmanager
+def cropped_for(
+    model: Bundle[Description], crops: CropSet, size: int, files: Files, scratch: Path
+) -> Iterator[CropSet]:
+    """`crops`, which are of `size`, at the size that another model takes."""
+    wanted = model.description.preprocessing.size
+    if wanted == size:
+        yield crops
+        return
+    with TemporaryDirectory(dir=scratch) as folder:
+        yield crops.at_size(wanted, files, Path(folder))
 
 
 def _decided(bundle: Bundle[Description], crops: CropSet, scores: Scores) -> pd.DataFrame:

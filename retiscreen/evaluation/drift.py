@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact, ks_2samp
 
+from retiscreen.evaluation.figures import RECALIBRATE
 from retiscreen.evaluation.reference import Reference
 
 WINDOW = 200
@@ -37,6 +38,8 @@ def drift(reference: Reference, rows: pd.DataFrame) -> list[str]:
         found.append(
             f"{now:.1%} of {len(rows):,} new photographs could not be graded, against {then:.1%} on validation"
         )
+    if found:
+        found[-1] += f". If the camera or the patients are new, {RECALIBRATE}"
     return found
 
 

@@ -5,6 +5,9 @@ from pydantic import BaseModel
 from retiscreen.reporting.figures import Classification, Figure, Figures
 from retiscreen.reporting.phrases import HEADLINES, SPLIT_NAMES, value, with_interval
 
+VERDICT_PAGE = "promotion.html"
+RECALIBRATE = "`retiscreen calibrate` fits the thresholds to a site's own graded photographs"
+
 
 class Subgroup(Classification):
     column: str
@@ -43,6 +46,8 @@ class Split(Classification):
     grades: Grading | None = None
     grade_0: HealthyEyes | None = None
     clears_floors: bool
+    threshold_fits: bool = True
+    """False if sensitivity or specificity is clearly lower than where the default operating point was fitted."""
     subgroups: list[Subgroup]
 
 
@@ -85,6 +90,11 @@ class Metrics(BaseModel):
     @property
     def splits(self) -> dict[str, Split]:
         return {name: split for name, split in (("val", self.val), ("test", self.test)) if split}
+
+    def advice(self) -> list[str]:
+        if self.test is None or self.test.threshold_fits:
+            return []
+        return [f"The threshold does not fit these photographs as it did the model's validation set: {RECALIBRATE}."]
 
     def headlines(self) -> list[dict[str, str]]:
         """A row a figure, a column a split."""

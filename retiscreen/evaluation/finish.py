@@ -1,37 +1,56 @@
 """From a trained network to a bundle that can make decisions."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.calibration import fit_decisions
-from retiscreen.evaluation.card import write_card
+from retiscreen.evaluation.card import card
+from retiscreen.evaluation.known_images import digests_of, without_trained
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import CalibrateSettings
-from retiscreen.evaluation.trained_on import digests_of
 from retiscreen.gradability.fit import fit_gate
-from retiscreen.io.bundle import Bundle
+from retiscreen.io.bundle import CARD, Bundle
+from retiscreen.io.destination import Folder
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
 
 
-def finish_bundle(network: Path, crops: CropSet, settings: CalibrateSettings, out: Path) -> Scores:
-    """Returns the scores of the validation images."""
+class Calibrated(NamedTuple):
+    bundle: Bundle[Description]
+    scores: Scores
+    """Of the images that it was calibrated on."""
+
+
+def finish_bundle(
+    network: Path, crops: CropSet, settings: CalibrateSettings, out: Path, parent: Bundle[Description] | None = None
+) -> Scores:
+    """Returns the scores of the validation images. `parent` is the whole model that training began with, if any."""
     trained = Bundle.load(network, Description)
-    validation = crops.of("val")
-    gate = fit_gate(Reader(trained), crops.of("train"))
-    gated = Bundle(trained.description.model_copy(update={"gate": gate}), trained.weights)
-    scores = Scores.of(Reader(gated), validation)
-    lineage = trained.description.lineage
-    learned_grades = bool(lineage.parameters["train"].get("ordinal", True))
-    parameters = lineage.parameters | {"calibrate": settings.model_dump()}
-    description = Description(
-        architecture=trained.description.architecture,
-        preprocessing=trained.description.preprocessing,
-        lineage=lineage.model_copy(update={"parameters": parameters}),
-        decisions=fit_decisions(scores.beside(validation.usable().rows), settings, learned_grades),
-        gate=gate,
-        trained_on=digests_of(crops.of("train").usable().rows),
+    trained_on = digests_of(crops.of("train").usable().rows, parent.description.trained_on if parent else None)
+    description = trained.description.model_copy(update={"trained_on": trained_on})
+    crops = without_trained(crops.of("train", "val"), description)
+    lineage = {"started_from": parent.version if parent else None}
+    bundle, scores = calibrated(
+        Bundle(description, trained.weights), crops.of("train"), crops.of("val"), settings, lineage
     )
-    Bundle(description, trained.weights).save(out)
-    write_card(description, out)
+    bundle.save(out)
+    Folder(out).put(CARD, card(bundle.description, crops.rows))
     return scores
+
+
+def calibrated(
+    model: Bundle[Description], typical: CropSet, graded: CropSet, settings: CalibrateSettings, lineage: dict[str, Any]
+) -> Calibrated:
+    """The gate is fitted on `typical`, and the probabilities and thresholds on `graded`. `lineage` holds changes."""
+    gated = model.description.model_copy(update={"gate": fit_gate(Reader(model), typical)})
+    scores = Scores.of(Reader(Bundle(gated, model.weights)), graded)
+    rows = graded.usable().rows
+    parameters = gated.lineage.parameters | {"calibrate": settings.model_dump()}
+    changes = {
+        "format": Description.model_fields["format"].default,
+        "lineage": gated.lineage.model_copy(update=lineage | {"parameters": parameters}),
+        "decisions": fit_decisions(scores.beside(rows), settings, gated.learned_grades),
+        "calibrated_on": digests_of(rows),
+    }
+    return Calibrated(Bundle(gated.model_copy(update=changes), model.weights), scores)

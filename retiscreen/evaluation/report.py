@@ -10,7 +10,8 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import EYEPACS
 from retiscreen.evaluation.charts import charts
-from retiscreen.evaluation.figures import Metrics
+from retiscreen.evaluation.data_summary import TITLES, sources_of
+from retiscreen.evaluation.figures import VERDICT_PAGE, Metrics
 from retiscreen.evaluation.summary import FLOORS, as_screened
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.finding import lesions_by_kind
@@ -31,7 +32,12 @@ _REFUSED_SHOWN, _REFUSED_SIDE = 6, 256
 
 
 def report_page(
-    metrics: Metrics, plots: dict[str, pd.DataFrame], scores: pd.DataFrame, crops: CropSet, predictor: Predictor
+    metrics: Metrics,
+    plots: dict[str, pd.DataFrame],
+    scores: pd.DataFrame,
+    crops: CropSet,
+    predictor: Predictor,
+    shows_verdict: bool,
 ) -> bytes:
     description = predictor.bundle.description
     split = "test" if metrics.test else "val"
@@ -48,6 +54,10 @@ def report_page(
         split=split,
         floors=FLOORS,
         model=description,
+        verdict_page=VERDICT_PAGE if shows_verdict else None,
+        source_titles=TITLES,
+        sources=[source.exact() for source in sources_of(crops.rows)],
+        corrected=int(screened["corrected"].sum()),
         checksum=predictor.bundle.checksum,
         paper=PAPER if is_official(scores) else None,
         charts={title: data_url(svg, "svg+xml") for title, svg in drawn.items()},

@@ -11,13 +11,14 @@ from retiscreen.evaluation.grading import grading
 from retiscreen.evaluation.scores import GRADE_LOGITS, MARKED_SHARE
 from retiscreen.evaluation.subgroups import groups_by, subgroup_columns
 from retiscreen.gradability.verdicts import Verdict, status_and_reason
-from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, median_grade
+from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, OperatingPoint, median_grade
 from retiscreen.prediction.patients import decide_patients
 from retiscreen.reporting.figures import Classification
 from retiscreen.reporting.metrics import Cases, difference, figures
 
 FLOORS = {"sensitivity": 0.85, "specificity": 0.825}
 """What the IDx-DR trial had to clear."""
+_SLACK = 0.05  # the validation figures are optimistic, and uncertain too
 
 
 def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
@@ -69,29 +70,31 @@ def by_patient(screened: pd.DataFrame, threshold: float) -> pd.DataFrame:
 
 def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Split:
     decoded = scores[scores["status"] != "excluded"].dropna(subset="logit")
-    cases = _cases(decoded)
+    cases = cases_of(decoded)
     screened = as_screened(scores)
     patients = by_patient(screened, decisions.patient_threshold())
-    in_a_programme = figures(_cases(screened), resamples)
+    overall = figures(cases, resamples)
+    in_a_programme = figures(cases_of(screened), resamples)
 
     def at(threshold: float) -> Classification:
         return figures(replace(cases, referred=cases.probability >= threshold), resamples)
 
     optional = {
-        "both_eyes": figures(_cases(decoded, "_both_eyes"), resamples) if decisions.both_eyes else None,
+        "both_eyes": figures(cases_of(decoded, "_both_eyes"), resamples) if decisions.both_eyes else None,
         "grades": _grading(decoded, resamples) if decisions.grades else None,
         "grade_0": _healthy_eyes(decoded),
     }
     return Split(
-        **figures(cases, resamples).model_dump(exclude_unset=True),
+        **overall.model_dump(exclude_unset=True),
         **{name: found for name, found in optional.items() if found},  # type: ignore[arg-type]
         not_scored=len(scores) - len(decoded),
         refused=(screened["status"] != "ok").mean() if len(screened) else None,
         at_half=at(0.5),
         high_specificity=at(decisions.high_specificity.threshold),
         as_screened=in_a_programme,
-        by_patient=figures(_cases(patients), resamples),
+        by_patient=figures(cases_of(patients), resamples),
         clears_floors=all(in_a_programme.intervals.get(name, (0, 0))[0] > floor for name, floor in FLOORS.items()),
+        threshold_fits=_fits(overall, decisions.default),
         subgroups=_subgroups(decoded, resamples),
     )
 
@@ -99,10 +102,15 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Spl
 def compare(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> Classification:
     """Two models' scores, each at its own operating point, on the rows that both have scored."""
     both = ours["probability"].dropna().index.intersection(theirs["probability"].dropna().index)
-    return difference(_cases(ours.loc[both]), _cases(theirs.loc[both]), resamples)
+    return difference(cases_of(ours.loc[both]), cases_of(theirs.loc[both]), resamples)
 
 
-def _cases(rows: pd.DataFrame, suffix: str = "") -> Cases:
+def _fits(found: Classification, point: OperatingPoint) -> bool:
+    fitted = {"sensitivity": point.val_sensitivity, "specificity": point.val_specificity}
+    return all(found.intervals.get(name, (0, 1))[1] >= figure - _SLACK for name, figure in fitted.items())
+
+
+def cases_of(rows: pd.DataFrame, suffix: str = "") -> Cases:
     return Cases(
         is_referable(rows).to_numpy(),
         rows[f"probability{suffix}"].to_numpy(float),
@@ -128,7 +136,9 @@ def _healthy_eyes(rows: pd.DataFrame) -> HealthyEyes | None:
 
 def _subgroups(rows: pd.DataFrame, resamples: int) -> list[Subgroup]:
     return [
-        Subgroup(column=title, value=value, **figures(_cases(rows.loc[own]), resamples).model_dump(exclude_unset=True))
+        Subgroup(
+            column=title, value=value, **figures(cases_of(rows.loc[own]), resamples).model_dump(exclude_unset=True)
+        )
         for title, column in subgroup_columns(rows).items()
         for value, own in groups_by(rows[column]).items()
     ]

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.destination import Destination, Folder
 
-WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+WEIGHTS, DESCRIPTION, CARD = "model.safetensors", "model.json", "README.md"
 _UNSTATED_MODALITY = "fundus"
 _MODALITIES = {"fundus": "fundus photographs: use `retiscreen predict`", "oct": "OCT: use `retiscreen oct predict`"}
 
@@ -73,10 +73,13 @@ class Bundle(Generic[D]):
     def version(self) -> str:
         return self.checksum[:16]
 
-    def save(self, folder: Path) -> None:
+    def files(self) -> dict[str, bytes]:
         description = json.dumps(self.record | {"checksum": self.checksum}, indent=1) + "\n"
-        Folder(folder).put(WEIGHTS, self.weights)
-        Folder(folder).put(DESCRIPTION, description.encode())
+        return {WEIGHTS: self.weights, DESCRIPTION: description.encode()}
+
+    def save(self, folder: Path) -> None:
+        for name, data in self.files().items():
+            Folder(folder).put(name, data)
 
     @staticmethod
     def load(folder: Path | Destination, kind: type[D]) -> "Bundle[D]":

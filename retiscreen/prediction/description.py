@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from retiscreen.gradability.record import Gate
-from retiscreen.io.bundle import ModelDescription, Record
+from retiscreen.io.bundle import Lineage, ModelDescription, Record
 from retiscreen.models.settings import FORMAT_1_ARCHITECTURE, ModelSettings
 from retiscreen.prediction.decisions import NO_BETTER_THAN_CHANCE, Decisions
 
@@ -14,8 +14,18 @@ class Preprocessing(Record):
     size: int = Field(ge=32, le=4096)
 
 
+class ScreeningLineage(Lineage):
+    model_config = ConfigDict(from_attributes=True)
+
+    started_from: str | None = None
+    """The version of the model that training began with, if it was a whole model."""
+    recalibrated_from: str | None = None
+    """The version whose weights these are, if a site's photographs have since set the probabilities and thresholds."""
+
+
 class Description(ModelDescription):
     format: int = 2
+    lineage: ScreeningLineage
     architecture: ModelSettings
     preprocessing: Preprocessing
     decisions: Decisions | None = None
@@ -23,7 +33,9 @@ class Description(ModelDescription):
     gate: Gate | None = None
     """None in format 1, and with too few photographs to fit one. Only the fixed limits of quality then apply."""
     trained_on: str | None = None
-    """Digests of the training images: see `retiscreen.evaluation.trained_on`. Format 1 has none."""
+    """Digests of the training images: see `retiscreen.evaluation.known_images`. Format 1 has none."""
+    calibrated_on: str | None = None
+    """Likewise, of the images that its thresholds were fitted to."""
 
     @model_validator(mode="before")
     @classmethod
@@ -31,6 +43,11 @@ class Description(ModelDescription):
         if record.get("format") != 1:
             return record
         return record | {"architecture": FORMAT_1_ARCHITECTURE | record["architecture"]}
+
+    @property
+    def learned_grades(self) -> bool:
+        """False if only the referable logit was trained."""
+        return bool(self.lineage.parameters.get("train", {}).get("ordinal", True))
 
     def cautions(self) -> list[str]:
         found = super().cautions()

@@ -1,5 +1,7 @@
 """Figures in words, the same in the report, the terminal and Prefect."""
 
+from datetime import UTC, datetime
+
 import pandas as pd
 
 from retiscreen.reporting.figures import Figure, Figures
@@ -33,6 +35,10 @@ def interval(figures: Figures, name: str) -> str:
 def with_interval(figures: Figures, name: str) -> str:
     ends = interval(figures, name)
     return f"{value(figures, name)} ({ends})" if ends else value(figures, name)
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
 
 
 def status_counts(rows: pd.DataFrame) -> str:

@@ -72,3 +72,9 @@ def test_refusals_count_as_screened_and_leave_the_papers_figures_alone():
     assert (found.sensitivity, found.specificity) == (summary(ROWS).sensitivity, summary(ROWS).specificity)
     assert (found.as_screened.sensitivity, found.as_screened.specificity) == (1, 0.25)
     assert found.refused == pytest.approx(5 / 7)
+
+
+@pytest.mark.parametrize(("logit_of_healthy", "fits"), [(-3, True), (3, False)])
+def test_a_threshold_that_refers_a_sites_healthy_eyes_does_not_fit(logit_of_healthy, fits):
+    rows = [(i, "left", str(i % 2 * 2), "ok", 4 if i % 2 else logit_of_healthy, "x") for i in range(40)]
+    assert summary(rows).threshold_fits is fits

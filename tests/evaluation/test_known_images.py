@@ -24,7 +24,9 @@ def test_evaluate_leaves_out_the_patients_that_the_model_was_trained_on(tiny, sm
     invoke("evaluate", "--model", tiny, "--labels", folder / "labels.csv", "--out", tmp_path / "out")
     scores = pd.read_csv(tmp_path / "out/scores.csv")
     assert set(scores["image"][scores["probability"].notna()]) == set(labels["image"][~trained][1:])
-    assert json.loads((tmp_path / "out/metrics.json").read_text())["test"]["as_screened"]["images"] == 19
+    metrics = json.loads((tmp_path / "out/metrics.json").read_text())
+    # The table has no splits now, and the model still knows the images that its thresholds were fitted to.
+    assert [metrics[split]["as_screened"]["images"] for split in ("val", "test")] == [9, 10]
 
     labels[trained].drop(columns="split").to_csv(folder / "labels.csv", index=False)
     with pytest.raises(RetiscreenError, match="was trained on this image"):
