@@ -30,6 +30,9 @@ PROFILES: dict[str, dict[str, Any]] = {
     },
 }
 
+FINE_TUNING: dict[str, Any] = {"epochs": 4, "batch_size": 8, "learning_rate": 0.0001, "outliner_steps": 0}
+"""Changes to a profile for training on from a whole model, with a few hundred photographs."""
+
 
 def training_of(profile: str) -> TrainSettings:
     return TrainSettings.model_validate(PROFILES[profile])

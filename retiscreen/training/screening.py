@@ -28,6 +28,7 @@ from retiscreen.progress import log
 from retiscreen.training import objectives
 from retiscreen.training.batches import GradedBatches, OutlineBatches
 from retiscreen.training.settings import TrainSettings
+from retiscreen.training.start import Start
 from retiscreen.training.validation import Validation
 
 _OUTLINER_RATE = 4e-3
@@ -49,15 +50,15 @@ def train_model(
             f"train.batch_size ({settings.batch_size}) cannot be shared equally by {group.size} processes"
         )
     seen = crops.of("train", "val").usable()
-    outline_batches = OutlineBatches(seen.of("train"), settings) if settings.model.has_outliner else None
+    trains_outliner = settings.model.has_outliner and settings.outliner_steps > 0
+    outline_batches = OutlineBatches(seen.of("train"), settings) if trains_outliner else None
     labelled_crops = seen.rows[["crop_hash", "grade", "referable", "split"]].to_csv(index=False)
     data_hash = hashlib.sha256(labelled_crops.encode()).hexdigest()[:20]
-    path = settings.model.weights_file
-    weights = files.local(path) if path else settings.model.weights
-    inputs = {"data": data_hash, "code": code_version, "weights": path and files.digest(path)}
+    start = Start.of(settings, files)
+    inputs = {"data": data_hash, "code": code_version, "weights": start.digest}
     folder = folder_for(checkpoints, inputs | settings.model_dump(exclude=_NO_BEARING_ON_THE_WEIGHTS))
 
-    work = partial(_train_classifier, crops, settings, weights, folder, out)
+    work = partial(_train_classifier, crops, settings, start, folder, out)
     screener, curves, collapsed = launch(work, settings.processes, device)
     if not group.leads:
         return
@@ -65,11 +66,12 @@ def train_model(
         _train_outliner(
             screener.outliner, outline_batches, folder / "outliner", uses_bfloat16(settings.precision, device)
         )
+    drawn = f"{EXTRA}synthetic" in seen.rows and bool((seen.rows[f"{EXTRA}synthetic"] == "yes").all())
     lineage = Lineage(
         parameters={"train": settings.model_dump()},
         data_hash=data_hash,
         images={split: len(seen.of(split)) for split in ("train", "val")},
-        synthetic=f"{EXTRA}synthetic" in seen.rows and bool((seen.rows[f"{EXTRA}synthetic"] == "yes").all()),
+        synthetic=drawn or start.synthetic,
         version=__version__,
         code_hash=code_version,
         curves=curves,
@@ -99,11 +101,11 @@ def classifier_loop(
 
 
 def _train_classifier(
-    crops: CropSet, settings: TrainSettings, weights: str, folder: Path, out: Path, group: ProcessGroup
+    crops: CropSet, settings: TrainSettings, start: Start, folder: Path, out: Path, group: ProcessGroup
 ) -> tuple[Screener, list[dict[str, float]], str]:
     """The model, its curves, and how the map had collapsed at the end. No epoch is picked: the last is kept."""
     torch.manual_seed(settings.seed)
-    screener = Screener(settings.model, weights).to(training_device(settings.device))
+    screener = start.screener().to(training_device(settings.device))
     training = crops.of("train").usable()
     network = screener.network
     per_epoch = len(training) / settings.batch_size

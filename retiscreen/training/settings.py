@@ -1,8 +1,8 @@
 """Settings for training. The defaults are the `default` profile."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from retiscreen.io.settings import Real, Section, Share, Whole
 from retiscreen.models.settings import ModelSettings
@@ -10,6 +10,8 @@ from retiscreen.models.settings import ModelSettings
 
 class TrainSettings(Section):
     model: ModelSettings = ModelSettings()
+    start_from: str | None = None
+    """A bundle's folder. Training starts from that whole model, whose architecture must be that of `model`."""
     device: Literal["cuda", "cpu"] = "cuda"
     """Where to train."""
     processes: Annotated[Whole, Field(ge=1, le=64)] = 1
@@ -46,7 +48,13 @@ class TrainSettings(Section):
     """Largest random change of brightness and contrast."""
     any_camera: bool = True
     """Vary each channel's gain and gamma and the sharpness, and allow for each source's own share of disease."""
-    outliner_steps: Annotated[Whole, Field(ge=1)] = 20000
-    """Steps that the outliner trains for."""
+    outliner_steps: Annotated[Whole, Field(ge=0)] = 20000
+    """Steps that the outliner trains for. With `start_from`, 0 keeps it as it is."""
     seed: Annotated[Whole, Field(ge=0)] = 0
     """Fixes the initial weights, the order and the augmentation."""
+
+    @model_validator(mode="after")
+    def _has_an_outliner_to_keep(self) -> Self:
+        if self.model.has_outliner and not self.outliner_steps and not self.start_from:
+            raise ValueError("outliner_steps can be 0 only with start_from")
+        return self

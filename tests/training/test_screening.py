@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load
 from sklearn.metrics import roc_auc_score
 
 from retiscreen.data.grades import with_typed_labels
@@ -55,6 +56,30 @@ def test_the_last_logged_auroc_is_the_bundles_own(small_crops, tmp_path):
     logits = [reader.read(crops.crop(row)).logit for row in validation.itertuples()]
     expected = roc_auc_score(validation["grade"].astype(int) >= 2, logits)
     assert bundle.description.lineage.curves[-1]["val_auroc"] == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_training_goes_on_from_a_whole_model_and_can_keep_its_outliner(small_crops, tmp_path):
+    def network(name, crops, **changes):
+        train_model(crops, small_training(**changes), Files(), tmp_path / name, "", tmp_path / "checkpoints")
+        return Bundle.load(tmp_path / name / "network", Description)
+
+    parent = network("parent", small_crops, seed=1)
+    start = {"start_from": str(tmp_path / "parent/network"), "outliner_steps": 0, "learning_rate": 1e-6}
+    real = replace(small_crops, rows=small_crops.rows.drop(columns="extra:synthetic"))
+    child = network("child", real, **start)
+    before = load(parent.weights)
+    after = load(child.weights)
+    assert all(torch.equal(before[name], after[name]) for name in before if name.startswith("outliner"))
+    assert 0 < (before["network.cam.weight"] - after["network.cam.weight"]).abs().max() < 1e-4
+    assert child.description.lineage.synthetic
+    with pytest.raises(RetiscreenError, match=r"set train\.model\.map_stride to 16"):
+        network("other", real, model={"map_stride": 8}, **start)
+
+
+def test_an_outliner_cannot_be_left_untrained():
+    with pytest.raises(ValueError, match="only with start_from"):
+        small_training(outliner_steps=0)
 
 
 def test_a_source_is_credited_with_its_own_share_of_disease():
