@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from retiscreen_cli.options import OutOption, WorkspaceOption
+from retiscreen_cli.patients import PatientsFromOption, PatientSource, TableOption, say_patients
 
 app = typer.Typer()
 
@@ -59,6 +60,8 @@ def rollback(
 def score(
     source: Annotated[str, typer.Argument(help="A folder or s3:// prefix of photographs.")],
     out: OutOption,
+    table: TableOption = None,
+    patients_from: PatientsFromOption = PatientSource.NAMES,
     folder: WorkspaceOption = Path(),
 ) -> None:
     """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
@@ -66,4 +69,7 @@ def score(
     from components.workspace.folder import Workspace, place_from
 
     places = place_from(folder, source), place_from(folder, out, must_exist=False)
-    print(score_new(Workspace.open(folder), *places))
+    scored = score_new(Workspace.open(folder), *places, table and place_from(folder, table), patients_from.value)
+    print(scored)
+    if scored.patients is not None:
+        say_patients(scored.patients, out)

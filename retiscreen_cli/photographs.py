@@ -6,6 +6,7 @@ import typer
 
 from retiscreen_cli.labels import LabelsCommand, LabelsOption, label_sources
 from retiscreen_cli.options import Inputs, LesionsOption, ModelOption, OutOption
+from retiscreen_cli.patients import PatientsFromOption, PatientSource, TableOption, say_patients
 
 app = typer.Typer()
 
@@ -29,15 +30,19 @@ def predict(
     inputs: Inputs,
     model: ModelOption,
     out: OutOption,
+    table: TableOption = None,
+    patients_from: PatientsFromOption = PatientSource.NAMES,
     high_specificity: Annotated[
         bool, typer.Option("--high-specificity", help="Refer fewer eyes, and miss more.")
     ] = False,
 ) -> None:
-    """Score photographs and write their masks. An interrupted job goes on where it stopped."""
+    """Score photographs and patients, with a page for graders. An interrupted job goes on where it stopped."""
     from components.jobs.predict import predict
     from retiscreen_cli import say
 
-    say.statuses(predict(inputs, model, out, high_specificity), out, "predictions.csv")
+    predicted = predict(inputs, model, out, high_specificity, table, patients_from.value)
+    say.statuses(predicted.rows, out, "predictions.csv")
+    say_patients(predicted.patients, out)
 
 
 @app.command(cls=LabelsCommand)

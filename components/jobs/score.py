@@ -1,7 +1,11 @@
 """The champion scores the photographs under a prefix that it has not met before."""
 
 import json
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,24 +14,32 @@ import pandas as pd
 from components.storage import Storage
 from components.storage.publish import publish_set
 from components.storage.published import DRIFT, published_by
+from components.storage.registry import ModelRegistry
 from components.workspace.folder import Workspace
 from retiscreen.data.inventory import content_digests
+from retiscreen.data.patient_lookup import PatientsFrom
 from retiscreen.errors import NoInputs, RetiscreenError
 from retiscreen.evaluation.drift import WINDOW, drift
-from retiscreen.io.destination import Folder, WriteConflict
+from retiscreen.io.bundle import DESCRIPTION
+from retiscreen.io.destination import Folder, Snapshot, WriteConflict
 from retiscreen.io.inputs import Input, find_inputs, identity, versions_of
 from retiscreen.io.memo import Memo
 from retiscreen.io.output import Output
-from retiscreen.io.predictions import TABLE
+from retiscreen.io.predictions import TABLE, WORKLIST
 from retiscreen.io.tables import from_sheet, parse_table, table_bytes
+from retiscreen.prediction.description import Description
 from retiscreen.prediction.job import PhotographJob
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.reporting.disclosure import MIN_PATIENTS
 from retiscreen.reporting.phrases import status_counts
+from retiscreen.review.job import ReviewJob
+from retiscreen.review.roster import STATED, Roster
+from retiscreen.review.worklist import Worklist
 
 _JOB = "score"
 _BATCH = 500
-_COLUMNS = [*PhotographJob.columns, "model", "digest"]
+_COLUMNS = [*PhotographJob.columns, "model", "digest", "photograph", "outlines", "modified"]
+_COLUMNS += ["scored", "patient_threshold", *STATED]
 _PHOTOGRAPHS_A_PATIENT = 4  # two fields of each eye
 
 
@@ -38,6 +50,8 @@ class Scored:
     """Those that are new."""
     drift: list[str]
     cautions: list[str]
+    patients: pd.DataFrame | None = None
+    """All so far, if there are any."""
 
     def __str__(self) -> str:
         return self._told(self.rows, self.drift)
@@ -71,26 +85,34 @@ class _Table:
         known = set(zip(names, done["digest"], strict=True))
         return [item for item, digest in digests.items() if (identity(storage, item.location), digest) not in known]
 
-    def add(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def add(self, rows: pd.DataFrame, roster: Roster) -> pd.DataFrame:
         """Returns those that were new. A name may be used again for another eye, so only unreadable rows give way."""
-        rows = rows[~_keys(rows).isin(_keys(self.rows))]
-        if rows.empty:
-            return rows
-        retried = self.rows["image"].isin(rows["image"]) & (self.rows["status"] == "unreadable")
-        self.rows = pd.concat([self.rows[~retried], rows], ignore_index=True)
-        data = table_bytes(self.rows)
-        busy = RetiscreenError(f"another job is scoring into {self._output.destination.url}")
-        try:
-            self._output.replace(TABLE, data, instead_of=self._seen)
-        except WriteConflict:
-            raise busy from None
-        self._seen = self._output.destination.get(TABLE)
-        if self._seen.data != data:
-            raise busy
-        return rows
+        rows = rows[~_keys(rows).isin(_keys(self.rows))].reindex(columns=_COLUMNS, fill_value="")
+        both = roster.recorded(pd.concat([self.rows, rows], ignore_index=True))
+        old = both[: len(self.rows)]
+        new = both[len(self.rows) :]
+        successor = old["image"].map(dict(zip(new["image"], new["stated_patient"], strict=True)))
+        is_same_patient = (old["stated_patient"] == "") | (old["stated_patient"] == successor)
+        retried = (old["status"] == "unreadable") & successor.notna() & is_same_patient
+        self.store(pd.concat([old[~retried], new], ignore_index=True))
+        return new
+
+    def store(self, rows: pd.DataFrame) -> None:
+        if rows.to_numpy().tolist() == self.rows.to_numpy().tolist():
+            return
+        self.rows = rows
+        self._seen = _replace(self._output, TABLE, table_bytes(rows), self._seen)
 
 
-def score_new(workspace: Workspace, source: str, out: str) -> Scored:
+def score_new(
+    workspace: Workspace,
+    source: str,
+    out: str,
+    patient_table: str | None = None,
+    patients_from: PatientsFrom = "names",
+    privately: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> Scored:
+    """`privately` is entered for the work whose warnings and errors may name patients."""
     registry = workspace.registry()
     version = registry.champion()
     destination = workspace.place(out)
@@ -100,29 +122,72 @@ def score_new(workspace: Workspace, source: str, out: str) -> Scored:
     destination.check()
     workspace.scratch.mkdir(exist_ok=True)
     storage = Storage(workspace.root)
+    shown = {name: destination.get(name) for name in WORKLIST}  # first, so that a slow job cannot undo a later one's
     table = _Table(output)
     digests = _digests(source, storage, Memo(workspace.scratch / "scored.json"))
     todo = table.lacks(digests, storage)
-    fresh = table.rows[:0]
-    if not todo:
-        return Scored(version, fresh, [], [])
+    with privately():
+        roster = Roster(storage, table.rows, digests, todo, patient_table, patients_from)
 
-    predictor = Predictor(registry.bundle(version))
-    while todo:
-        # The table is written whole after each batch, so batches grow with it.
-        size = max(_BATCH, len(table.rows) // 20)
-        batch = {item: digests[item] for item in todo[:size]}
-        todo = todo[size:]
-        with TemporaryDirectory(dir=workspace.scratch) as scratch:
-            PhotographJob(predictor, batch, storage, "").run(Folder(scratch), _JOB)
-            rows = publish_set(output, version, Path(scratch)).assign(model=version, digest=list(batch.values()))
-        fresh = pd.concat([fresh, table.add(rows)])
-    if fresh.empty:
+    fresh = table.rows[:0]
+    if todo:
+        predictor = Predictor(registry.bundle(version))
+        now = datetime.now(UTC).isoformat(timespec="milliseconds")
+        of_run = {"model": version, "scored": now, "patient_threshold": repr(predictor.patient_threshold)}
+        while todo:
+            # The table is written whole after each batch, so batches grow with it.
+            size = max(_BATCH, len(table.rows) // 20)
+            batch = {item: digests[item] for item in todo[:size]}
+            todo = todo[size:]
+            with TemporaryDirectory(dir=workspace.scratch) as scratch:
+                ReviewJob(predictor, batch, storage, "").run(Folder(scratch), _JOB)
+                rows = publish_set(output, version, Path(scratch)).assign(digest=list(batch.values()), **of_run)
+            fresh = pd.concat([fresh, table.add(rows, roster)])
+    table.store(roster.recorded(table.rows))  # the table of patients may come after the photographs
+
+    with privately():
+        photographs = roster.photographs(table.rows)
+    if photographs.empty:
         return Scored(version, fresh, [], [])
+    worklist = Worklist(photographs.assign(threshold=_thresholds(photographs)))
+    cautions = {model: _cautions(registry, model) for model in table.rows["model"].unique()}
+    for name, data in worklist.files(storage, cautions).items():
+        if data != shown[name].data:
+            _replace(output, name, data, shown[name])
+    if fresh.empty:
+        return Scored(version, fresh, [], [], worklist.patients)
     recent = table.rows[table.rows["model"] == version].tail(max(WINDOW, len(fresh)))
     found = drift(registry.reference(version), recent)
     output.write({DRIFT: json.dumps({"model": version, "images": len(recent), "drift": found}, indent=1).encode()})
-    return Scored(version, fresh, found, predictor.bundle.description.cautions())
+    return Scored(version, fresh, found, cautions[version], worklist.patients)
+
+
+def _cautions(registry: ModelRegistry, version: str) -> list[str]:
+    """Without fetching the weights. None are known of a model from another store."""
+    data = registry.folder(version).read(DESCRIPTION)
+    if not data:
+        return []
+    record = json.loads(data)
+    del record["checksum"]
+    return Description.model_validate(record).cautions()
+
+
+def _thresholds(rows: pd.DataFrame) -> pd.Series:
+    """Version 0.2.0 recorded none. Its models have one threshold for eyes and patients, so `referable` decides."""
+    recorded = rows["patient_threshold"].map(lambda cell: float(cell or "nan"))
+    return recorded.fillna(rows["referable"].map({"True": 0.0})).fillna(math.inf)
+
+
+def _replace(output: Output, name: str, data: bytes, seen: Snapshot) -> Snapshot:
+    busy = RetiscreenError(f"another job is scoring into {output.destination.url}")
+    try:
+        output.replace(name, data, instead_of=seen)
+    except WriteConflict:
+        raise busy from None
+    written = output.destination.get(name)
+    if written.data != data:
+        raise busy
+    return written
 
 
 def _keys(table: pd.DataFrame) -> pd.MultiIndex:

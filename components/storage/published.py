@@ -2,7 +2,7 @@
 
 from retiscreen.io.destination import PROBE, Destination
 from retiscreen.io.output import Output
-from retiscreen.io.predictions import TABLE, has_header
+from retiscreen.io.predictions import TABLE, WORKLIST, has_header, recognise_worklist
 
 DRIFT = "drift.json"
 # Each kind of job that publishes, with its table's first line.
@@ -12,7 +12,7 @@ _PHOTOGRAPHS = (
 _VOLUMES = r"volume,status,reason,bscans,(\w+_mm3,)+mask,overlay"
 _HEADERS = {
     "export_masks": _PHOTOGRAPHS,
-    "score": rf"{_PHOTOGRAPHS},model,digest",
+    "score": rf"{_PHOTOGRAPHS},model,digest(,photograph,.*,stated_eye)?",
     "oct_export": _VOLUMES,
     "oct predict": _VOLUMES,
 }
@@ -24,10 +24,11 @@ def published_by(job: str, destination: Destination) -> Output:
     def recognise(place: Destination) -> list[str]:
         if not place.existing([PROBE]) or not has_header(place, TABLE, _HEADERS[job]):
             return []
-        return [TABLE, *([DRIFT] if place.read(DRIFT).startswith(b'{\n "model": ') else [])]
+        drift = [DRIFT] if place.read(DRIFT).startswith(b'{\n "model": ') else []
+        return [TABLE, *drift, *(recognise_worklist(place) if job == "score" else [])]
 
     output = Output(destination, job, recognise)
-    output.check([TABLE, DRIFT] if job == "score" else [TABLE])
+    output.check([TABLE, DRIFT, *WORKLIST] if job == "score" else [TABLE])
     return output
 
 

@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from retiscreen.errors import NoInputs, RetiscreenError, Unreadable
-from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files, without_suffix
+from retiscreen.io.files import IMAGE_SUFFIXES, Entry, Files, may_be_photograph, without_suffix
 from retiscreen.io.predictions import is_output_picture
 from retiscreen.io.tables import from_sheet, parse_table
 
 CROP_TABLE, CROP_HEADER, CONTACT_SHEET = "crops.csv", b"image,status,reason,crop,", "set_aside.jpg"
-# Any other file gets a row, if only to say that it is unreadable: a photograph must never be passed over in silence.
-_NOT_PHOTOGRAPHS = (".csv", ".tsv", ".xlsx", ".xls", ".txt", ".md", ".json", ".xml", ".yaml", ".html", ".db", ".ini")
 
 
 class Input(NamedTuple):
@@ -80,7 +78,7 @@ def _photographs(files: Files, root: str) -> list[str]:
     entries = list(files.walk(root))
     if [entry.location for entry in entries] == [root]:
         return [root]
-    pictures = [entry.location for entry in entries if not entry.name.lower().endswith(_NOT_PHOTOGRAPHS)]
+    pictures = [entry.location for entry in entries if may_be_photograph(entry.name)]
     pictures = [location for location in pictures if not is_output_picture(location)]
     tables = (entry for entry in entries if posixpath.basename(entry.name) == CROP_TABLE)
     cropped = {location for table in tables for location in _written_by_crop(files, table)}

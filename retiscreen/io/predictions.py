@@ -10,11 +10,17 @@ from retiscreen.io.journal import Row
 
 T = TypeVar("T")
 TABLE = "predictions.csv"
+PATIENTS, PAGE = WORKLIST = ("patients.csv", "review.html")
+"""What `predict` and `score` write beside it."""
+_PATIENTS_HEADER = r"patient,decision,reason,probability,photographs,left_decision,.*,right_grade(,scored)?"
+_PAGE_MARK = b'<meta name="generator" content="Retiscreen review">'
 PICTURE_FOLDERS = {"mask": "masks", "heatmap": "heatmaps", "overlay": "overlays", "kinds": "kinds"}
 """By the column that names the picture."""
+# Not plain `photographs`: a user's own folder of that name could be taken for ours, and never scored.
+PICTURE_FOLDERS |= {"photograph": "review_photographs", "outlines": "review_outlines"}
 RELEASED_JOURNAL = ".journal"
 """What version 0.2.0 left in a folder that it had begun to write to."""
-_PICTURE = re.compile(rf"(^|/)({'|'.join(PICTURE_FOLDERS.values())})/[\w-]*-[0-9a-f]{{10}}\.(png|jpg|tif)$")
+_PICTURE = re.compile(rf"(^|/)({'|'.join(PICTURE_FOLDERS.values())})/[\w-]*-[0-9a-f]{{10}}\.(png|jpg|tif|svg)$")
 
 
 def is_output_picture(path: str) -> bool:
@@ -25,6 +31,15 @@ def is_output_picture(path: str) -> bool:
 def has_header(destination: Destination, name: str, header: str) -> bool:
     """`header` is a pattern for the table's whole first line."""
     return re.match(rf"(?:{header})\n".encode(), destination.read(name)) is not None
+
+
+def recognise_worklist(destination: Destination) -> list[str]:
+    """Those of its files that have our form."""
+    is_ours = {
+        PATIENTS: has_header(destination, PATIENTS, _PATIENTS_HEADER),
+        PAGE: _PAGE_MARK in destination.read(PAGE),
+    }
+    return [name for name in WORKLIST if is_ours[name]]
 
 
 class ScoringJob(Job[T]):

@@ -1,6 +1,6 @@
 """What a model says of one photograph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.decode import Photograph
+from retiscreen.fundus.geometry import Geometry
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.decisions import Decisions, median_grade
 from retiscreen.prediction.reader import Reading
@@ -66,6 +67,11 @@ class Finding:
         """The mask's patches by kind, or None if the model tells no kinds."""
         return None if self._lesions is None else dict(zip(LESION_KINDS, self._lesions[1], strict=True))
 
+    @property
+    def marked_kinds(self) -> np.ndarray | None:
+        """(S, S) uint8: `marked` with each lesion's kind, counted from 1. None if the model tells no kinds."""
+        return None if self._lesions is None else self._lesions[0]
+
     def heatmap(self) -> np.ndarray:
         """The evidence over the whole frame, at the model's resolution."""
         geometry = self.crop.geometry
@@ -122,6 +128,15 @@ def lesions_by_kind(marked: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, 
 
 
 @dataclass(frozen=True)
+class Original:
+    """A photograph's file, its pixels as they were decoded for the crop, and where its field of view lies."""
+
+    data: bytes
+    photograph: Photograph
+    geometry: Geometry
+
+
+@dataclass(frozen=True)
 class Prediction:
     image: str
     status: str
@@ -130,3 +145,5 @@ class Prediction:
     """Why it is not `ok`, or what is wrong with a poor picture that was referred all the same."""
     finding: Finding | None = None
     """None unless the status is `ok`, so that an ungraded eye cannot be mistaken for a healthy one."""
+    original: Original | None = field(default=None, repr=False)
+    """None if it is `unreadable`."""

@@ -13,7 +13,7 @@ from retiscreen.io.job import Outcome, Task
 from retiscreen.io.journal import Row
 from retiscreen.io.predictions import ScoringJob
 from retiscreen.prediction.decisions import GRADE_COLUMNS
-from retiscreen.prediction.finding import Finding
+from retiscreen.prediction.finding import Finding, Prediction
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reader import map_single_threaded
 from retiscreen.progress import track
@@ -45,12 +45,16 @@ class PhotographJob(ScoringJob[Input]):
 
     def _outcome(self, item: Input) -> Outcome:
         prediction = self._predictor.predict_one(self._files, item)
+        return self.outcome(item.unique_stem, self.row(item, prediction), self.picture_files(prediction))
+
+    def row(self, item: Input, prediction: Prediction) -> Row:
         row: Row = {"image": item.image, "status": prediction.status, "reason": prediction.reason}
-        if prediction.finding is None:
-            return Outcome(row)
-        pictures = _pictures(prediction.finding)
-        files = {column: encoded(pixels, self.pictures[column]) for column, pixels in pictures.items()}
-        return self.outcome(item.unique_stem, row | _numbers(prediction.finding), files)
+        return row | _numbers(prediction.finding) if prediction.finding else row
+
+    def picture_files(self, prediction: Prediction) -> dict[str, bytes]:
+        """By column."""
+        pictures = _pictures(prediction.finding) if prediction.finding else {}
+        return {column: encoded(pixels, self.pictures[column]) for column, pixels in pictures.items()}
 
 
 def _numbers(finding: Finding) -> Row:

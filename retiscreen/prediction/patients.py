@@ -14,12 +14,14 @@ def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
     """A row of `COLUMNS` for each patient, the most urgent first.
 
     `photographs` has `patient`, `eye`, `status`, `reason`, `probability`, `predicted_grade`, and the `threshold` for
-    patients of the model that scored each. One that is listed and absent has any status but `ok`.
+    patients of the model that scored each. One that is listed and absent has any status but `ok`. An optional
+    `is_outstanding` marks those that were not clear and that no other photograph of the eye makes up for.
 
     A patient is referred if any photograph reaches the threshold. Otherwise they pass only if each eye shown has a
     clear photograph. A photograph of an unknown eye may be the only one of its eye, so it must be clear itself.
     """
     rows = photographs.reset_index(drop=True)
+    rows["is_outstanding"] = rows.get("is_outstanding", False)
     is_scored = rows["status"] == "ok"
     is_named = rows["eye"].isin(EYES)
     rows = rows.assign(
@@ -27,25 +29,31 @@ def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
         alone=np.where(is_named, -1, rows.index),
         probability=pd.to_numeric(rows["probability"], errors="coerce").where(is_scored),
         grade=pd.to_numeric(rows["predicted_grade"], errors="coerce").where(is_scored),
-        is_clear=is_scored & (rows["reason"] == ""),
+        is_clear=is_clear(rows),
+        is_referred=is_referred(rows),
         fault=rows["reason"].mask(rows["reason"] == ""),
     )
-    rows["is_referred"] = rows["probability"] >= rows["threshold"]
     eyes = rows.groupby(["patient", "eye", "alone"], as_index=False).agg(
         probability=("probability", "max"),
         grade=("grade", "max"),
         is_referred=("is_referred", "any"),
         is_clear=("is_clear", "any"),
+        is_outstanding=("is_outstanding", "any"),
         fault=("fault", "last"),
         photographs=("status", "size"),
     )
-    eyes["urgency"] = np.select([eyes["is_referred"], ~eyes["is_clear"]], [0, 1], 2)
+    eyes["urgency"] = np.select([eyes["is_referred"], ~eyes["is_clear"] | eyes["is_outstanding"]], [0, 1], 2)
     eyes["decision"] = np.take(URGENCY, eyes["urgency"])
     eyes["reason"] = _reasons(eyes)
     eyes = eyes.sort_values(["urgency", "probability"], ascending=[True, False], kind="stable")
 
     by_patient = eyes.groupby("patient", sort=False)
     patients = by_patient[["decision", "reason", "urgency"]].first()
+    alike = eyes[eyes["eye"].isin(EYES) & (eyes["urgency"] == by_patient["urgency"].transform("first"))]
+    second = alike[alike["patient"].duplicated()].set_index("patient")
+    patients.loc[second.index[second["decision"] == "refer"], "reason"] = "signs of referable disease in both eyes"
+    also_unseen = second["reason"][second["decision"] == "retake"]
+    patients.loc[also_unseen.index, "reason"] += ", and " + also_unseen
     patients["probability"] = by_patient["probability"].max()
     patients["photographs"] = by_patient["photographs"].sum()
     for eye in EYES:
@@ -58,6 +66,16 @@ def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
     patients["gravity"] = by_patient["grade"].max().where(patients["decision"] == "refer")
     order = patients.sort_values(["urgency", "gravity", "probability"], ascending=[True, False, False], kind="stable")
     return order.reset_index()[COLUMNS]
+
+
+def is_clear(photographs: pd.DataFrame) -> pd.Series:
+    """One that is `ok` and has a reason is a poor picture, scored only because it may show disease."""
+    return (photographs["status"] == "ok") & (photographs["reason"] == "")
+
+
+def is_referred(photographs: pd.DataFrame) -> pd.Series:
+    probability = pd.to_numeric(photographs["probability"], errors="coerce")
+    return (photographs["status"] == "ok") & (probability >= photographs["threshold"])
 
 
 def _reasons(eyes: pd.DataFrame) -> pd.Series:

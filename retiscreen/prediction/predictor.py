@@ -12,7 +12,7 @@ from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.io.inputs import Input, find_inputs
 from retiscreen.prediction.description import Description
-from retiscreen.prediction.finding import Finding, Prediction
+from retiscreen.prediction.finding import Finding, Original, Prediction
 from retiscreen.prediction.reader import Reader, map_single_threaded
 
 
@@ -38,11 +38,13 @@ class Predictor:
 
     def predict_one(self, files: Files, item: Input) -> Prediction:
         try:
-            crop, photograph = crop_file(files.read(item.location), self.size)
+            data = files.read(item.location)
+            crop, photograph = crop_file(data, self.size)
         except Unreadable as error:
             return Prediction(item.image, "unreadable", str(error))
+        original = Original(data, photograph, crop.geometry)
         if crop.refusal:
-            return Prediction(item.image, crop.status, crop.refusal)
+            return Prediction(item.image, crop.status, crop.refusal, original=original)
         finding = Finding(crop, photograph, self.reader.read(crop), self.decisions, self.threshold)
         status, reason = status_and_reason(finding.reading.verdict, finding.referable)
-        return Prediction(item.image, status, reason, finding if status == "ok" else None)
+        return Prediction(item.image, status, reason, finding if status == "ok" else None, original)

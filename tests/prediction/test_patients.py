@@ -30,12 +30,16 @@ def test_each_decision_has_its_reason_and_the_most_urgent_come_first():
             *[("unseen", "left", "healthy"), ("unseen", "right", "dark")],
             *[("ill", "left", "broken"), ("ill", "right", "ill")],
             *[("grave", "", "grave")],
+            *[("both", "left", "poor and ill"), ("both", "right", "poor and ill")],
+            *[("neither", "left", "dark"), ("neither", "right", "broken")],
         ]
     )
     assert list(found[["decision", "reason"]].itertuples(name=None)) == [
         ("grave", "refer", "signs of referable disease in a photograph"),
         ("ill", "refer", "signs of referable disease in the right eye"),
+        ("both", "refer", "signs of referable disease in both eyes"),
         ("unseen", "retake", "the right eye was not seen (too dark)"),
+        ("neither", "retake", "the left eye was not seen (too dark), and the right eye was not seen (cut short)"),
         ("well", "pass", "no sign of referable disease"),
         ("one eye", "pass", "no sign of referable disease in the left eye, the only one shown"),
     ]

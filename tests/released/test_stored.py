@@ -62,10 +62,13 @@ def test_its_bundle_scores_the_same_and_its_output_folders_are_ours(old):
         invoke(*job)
     after = pd.read_csv("predicted/predictions.csv")
     pd.testing.assert_frame_equal(after[before.columns], before, atol=1e-6)
-    assert after.drop(columns=before.columns).isna().all(axis=None)
+    assert after.drop(columns=[*before.columns, "digest", "photograph", "outlines", "modified"]).isna().all(axis=None)
     scored = pd.read_csv("scored/predictions.csv")
     assert (set(scored["model"]), scored["image"].tolist()[-1]) == ({version}, "inbox/new.jpg")
     assert scored["image"].value_counts()["inbox/91.jpg"] == 1
+    patients = pd.read_csv("scored/patients.csv").set_index("patient")["decision"]
+    assert (patients[scored["image"]] == "refer").tolist() == scored["referable"].eq(True).tolist()
+    assert all((old / place / "review.html").exists() for place in ("scored", "predicted"))
     for job, place in (("predict", "scored"), ("predict", "ws/out")):
         with pytest.raises(RetiscreenError, match="did not write"):
             invoke(job, "inbox", "--model", "ws", "--out", place)

@@ -1,0 +1,64 @@
+"""Which of a patient's photographs can speak for an eye today.
+
+Nothing says for sure when a photograph was taken. So a clear photograph makes up for an unclear one of the same eye
+only if it was scored later, or in the same run from the same folder, and if its file is not plainly the older.
+"""
+
+import posixpath
+
+import pandas as pd
+
+from retiscreen.prediction.patients import EYES, decide_patients, is_clear, is_referred
+
+ABSENT = "absent"
+"""The status of a photograph that the table lists, and that did not come."""
+MISSING = "a listed photograph is missing"
+_LONGEST_VISIT = pd.Timedelta(days=90)  # with its retakes
+_SAME_SITTING = pd.Timedelta(days=1)
+_EARLIER = "its last photograph is from an earlier visit"
+
+
+def with_absent(photographs: pd.DataFrame, absent: pd.DataFrame) -> pd.DataFrame:
+    """All cells that do not apply are empty text. `absent` has `image`, `patient`, `eye`, and perhaps a `reason`."""
+    absent = absent.assign(status=ABSENT, reason=absent.get("reason", MISSING))
+    return pd.concat([photographs.astype(object), absent.astype(object)], ignore_index=True).fillna("")
+
+
+def is_earlier(photographs: pd.DataFrame) -> pd.Series:
+    """Whether each is from before its patient's latest visit. One with no `scored` is older than any that has it."""
+    times = pd.to_datetime(photographs["scored"].replace("", "1970-01-01"), format="ISO8601", utc=True)
+    age = times.groupby(photographs["patient"]).transform("max") - times
+    return (age > _LONGEST_VISIT) & (photographs["status"] != ABSENT)
+
+
+def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
+    """`decide_patients`, for rows in the order of scoring that also have `image`, `modified`, `run` and `is_earlier`.
+
+    An earlier visit never passes an eye. Its referral stands, since nothing here knows whether anyone acted on it.
+    """
+    earlier = photographs["is_earlier"]
+    referred = is_referred(photographs)
+    rows = photographs.assign(
+        status=photographs["status"].mask(earlier & ~referred, "earlier"),
+        reason=photographs["reason"].mask(earlier, _EARLIER),
+    )
+    rows["is_outstanding"] = (rows["status"] == ABSENT) | (~earlier & ~_is_made_up_for(rows))
+    patients = decide_patients(rows[~earlier | referred | rows["eye"].isin(EYES)])
+
+    only_then = (patients["decision"] == "refer") & ~patients["patient"].isin(rows["patient"][referred & ~earlier])
+    counts = (rows["status"] != ABSENT).groupby(rows["patient"]).sum()
+    return patients.assign(
+        reason=patients["reason"].mask(only_then, patients["reason"] + " at an earlier visit"),
+        photographs=patients["patient"].map(counts),
+    )
+
+
+def _is_made_up_for(rows: pd.DataFrame) -> pd.Series:
+    """True of a clear photograph too."""
+    clear = is_clear(rows)
+    eye = [rows["patient"], rows["eye"]]
+    later = rows["run"].where(clear).groupby(eye).transform("max") > rows["run"]
+    beside = clear.groupby([*eye, rows["run"], rows["image"].map(posixpath.dirname)], dropna=False).transform("any")
+    modified = pd.to_datetime(rows["modified"], format="ISO8601", utc=True, errors="coerce")
+    is_newer_than_all = modified - modified.where(clear).groupby(eye).transform("max") > _SAME_SITTING
+    return (later | beside) & ~is_newer_than_all

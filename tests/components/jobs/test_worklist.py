@@ -1,0 +1,171 @@
+"""patients.csv from `predict` and `score`, with models that pass or refer whatever they can grade."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from components.jobs.score import score_new
+from retiscreen.errors import RetiscreenError
+from retiscreen.io.bundle import Bundle
+from retiscreen.io.journal import FOLDER
+from retiscreen.io.tables import read_table, write_table
+from retiscreen.prediction.decisions import OperatingPoint
+from tests.fundus.test_decode import dicom
+from tests.packing import write
+from tests.support import fundus, invoke, saved
+
+BLANK = saved(np.zeros((128, 128, 3), np.uint8))
+
+
+def eye(seed):
+    return saved(fundus(seed, height=128), "JPEG")
+
+
+def listing(*rows):
+    return {"list.csv": "\n".join(["image,patient,eye", *rows]).encode()}
+
+
+@pytest.fixture
+def crown(own_tiny, tmp_path):
+    def make_champion(patient_threshold):
+        registry = own_tiny.registry()
+        old = registry.bundle(registry.champion())
+        point = OperatingPoint(threshold=patient_threshold, val_sensitivity=1, val_specificity=1)
+        decisions = old.description.decisions.model_copy(update={"patients": point})
+        new = Bundle(old.description.model_copy(update={"decisions": decisions, "gate": None}), old.weights)
+        new.save(tmp_path / "bundle")
+        files = {path.name: path.read_bytes() for path in (tmp_path / "bundle").iterdir()}
+        registry.add(new.version, files, registry.reference(old.version))
+        pointer, seen = registry.pointer()
+        registry.move(pointer.moved(new.version, "promoted"), seen)
+
+    make_champion(1)
+    return make_champion
+
+
+@pytest.fixture
+def run(crown, own_tiny, tmp_path, monkeypatch):
+    """Writes the files, runs the command with list.csv if there is one, and returns each patient's decision."""
+    monkeypatch.chdir(tmp_path)
+
+    def decisions(command, files, *options):
+        write(files, tmp_path)
+        table = ["--table", "list.csv"] if (tmp_path / "list.csv").exists() else []
+        model = "--model" if command == "predict" else "--workspace"
+        invoke(command, "in", model, own_tiny.root, "--out", "out", *table, *options)
+        patients = read_table(tmp_path / "out/patients.csv")
+        return dict(zip(patients["patient"].str.removeprefix(f"{tmp_path}/"), patients["decision"], strict=True))
+
+    return decisions
+
+
+both = pytest.mark.parametrize("command", ["predict", "score"])
+
+
+@both
+def test_patients_come_from_names_and_from_folders_only_when_asked(run, command, capsys):
+    files = {"in/a/1_OD.jpg": eye(1), "in/a/1_OS.png": BLANK, "in/b/x.jpg": eye(2), "in/b/\udce9.jpg": b""}
+    assert run(command, files) == {"1": "retake", "in/b/x.jpg": "pass", "in/b/\udce9.jpg": "retake"}
+    assert "Patients: 0 refer, 2 retake, 1 pass" in capsys.readouterr().out
+    assert run(command, {}, "--patients-from", "folders") == {"a": "retake", "b": "retake"}
+
+
+@both
+def test_dicom_tags_give_patients_and_reach_no_picture(run, command, tmp_path):
+    tags = {"PatientID": "P9", "PatientName": "Zqx^Marker"}
+    files = {"in/1.dcm": dicom(fundus(1), ImageLaterality="L", **tags)}
+    files["in/2.dcm"] = dicom(fundus(2) // 100, ImageLaterality="R", **tags)
+    assert run(command, files, "--patients-from", "dicom") == {"P9": "retake"}
+    rows = read_table(tmp_path / "out/predictions.csv")
+    assert rows["status"].tolist() == ["ok", "ungradable"]
+    assert all(Image.open(tmp_path / "out" / path).height > 200 for path in rows["photograph"])
+    assert not any(b"Zqx" in path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+
+
+@both
+def test_a_patient_waits_for_every_listed_photograph(run, command):
+    table = listing("a.jpg,=A,left", "b.jpg,=A,right", "c.jpg,=A,right", "d.jpg,B,left")
+    assert run(command, table | {"in/a.jpg": eye(1), "in/b.jpg": eye(2)}) == {"'=A": "retake", "B": "retake"}
+    assert run(command, {"in/c.jpg": eye(3)}) == {"'=A": "pass", "B": "retake"}
+
+
+@both
+def test_an_old_file_makes_up_for_no_new_one_in_its_folder(run, command, tmp_path):
+    write({"in/1_l1.jpg": eye(1), "in/1_l2.jpg": BLANK, "in/2_l1.jpg": eye(2), "in/2_l2.jpg": BLANK}, tmp_path)
+    for name in ("1_l1.jpg", "2_l2.jpg"):
+        os.utime(tmp_path / "in" / name, (1e9, 1e9))
+    assert run(command, {}) == {"1": "retake", "2": "pass"}
+
+
+@both
+@pytest.mark.parametrize("name", ["patients.csv", "review.html"])
+def test_a_users_file_stops_it_before_any_work_but_its_own_needs_no_journal(run, command, name, tmp_path):
+    with pytest.raises(RetiscreenError, match=name):
+        run(command, {"in/a.jpg": eye(1), f"out/{name}": b"patient,decision\n1,mine\n"})
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*")] == [name]
+    (tmp_path / "out" / name).unlink()
+    run(command, {})
+    shutil.rmtree(tmp_path / "out" / FOLDER)
+    assert len(run(command, {"in/b.jpg": eye(2)})) == 2
+
+
+def test_each_row_keeps_the_threshold_of_its_model(run, crown):
+    run("score", {"in/1_left.jpg": eye(1)})
+    crown(0)
+    run("score", {"in/2_left.jpg": eye(2)})
+    crown(0.999999)
+    assert run("score", {"in/3_left.jpg": eye(3)}) == {"1": "pass", "2": "refer", "3": "pass"}
+
+
+def test_a_retake_passes_and_last_years_photograph_does_not(run, tmp_path):
+    assert run("score", {"in/1_left.jpg": BLANK, "in/1_right.jpg": eye(1)}) == {"1": "retake"}
+    assert run("score", {"in/1_left.jpg": eye(2)}) == {"1": "pass"}
+    rows = read_table(tmp_path / "out/predictions.csv")
+    write_table(rows.assign(scored="2020" + rows["scored"].str[4:]), tmp_path / "out/predictions.csv")
+    shutil.rmtree(tmp_path / "out" / FOLDER)
+    assert run("score", {"in/1_right.jpg": eye(3)}) == {"1": "retake"}
+    assert run("score", {"in/1_left_2.jpg": eye(4)}) == {"1": "pass"}
+
+
+def test_a_name_that_says_nothing_is_another_patient_each_time(run):
+    run("score", {"in/IMG_1.jpg": BLANK})
+    assert run("score", {"in/IMG_1.jpg": eye(1)}) == {"in/IMG_1.jpg": "retake", "in/IMG_1.jpg (2)": "pass"}
+
+
+@pytest.mark.parametrize("first", [BLANK, b"cut"], ids=["ungradable", "unreadable"])
+def test_the_table_may_be_ahead_of_the_camera(run, first):
+    run("score", listing("1.jpg,A,left", "2.jpg,A,right") | {"in/1.jpg": eye(1), "in/2.jpg": first})
+    assert run("score", listing("1.jpg,B,left", "2.jpg,B,right")) == {"A": "retake", "B": "retake"}
+    assert run("score", {"in/1.jpg": eye(2), "in/2.jpg": eye(3)}) == {"A": "retake", "B": "pass"}
+
+
+def test_or_behind_it(run, tmp_path):
+    run("score", listing("1.jpg,A,left") | {"in/1.jpg": BLANK})
+    assert run("score", {"in/1.jpg": eye(1)}) == {"A": "retake"}
+    assert run("score", listing("1.jpg,B,left")) == {"A": "retake", "B": "pass"}
+    for name in ("list.csv", "in/1.jpg"):
+        (tmp_path / name).unlink()
+    assert run("score", {}) == {"A": "retake", "B": "pass"}
+
+
+def test_whatever_names_a_patient_is_said_in_private(crown, own_tiny, tmp_path, said):
+    hidden = []
+
+    @contextmanager
+    def privately():
+        start = len(said)
+        yield
+        hidden.extend(said[start:])
+        del said[start:]
+
+    write({"in/zqx2.jpg": eye(2)}, tmp_path)
+    for seed in (1, 3):
+        write(listing("zqx1.jpg,zqx,left") | {"in/zqx1.jpg": eye(seed)}, tmp_path)
+        places = (str(tmp_path / name) for name in ("in", "out", "list.csv"))
+        said.append(score_new(own_tiny, *places, privately=privately).disclosable())
+    assert ["zqx" in line for line in hidden] == [True] * 3
+    assert not any("zqx" in line for line in said)
