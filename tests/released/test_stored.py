@@ -61,7 +61,8 @@ def test_its_bundle_scores_the_same_and_its_output_folders_are_ours(old):
     for job in JOBS:
         invoke(*job)
     after = pd.read_csv("predicted/predictions.csv")
-    pd.testing.assert_frame_equal(after[before.columns], before, atol=1e-6)
+    same = before.columns.drop("reason")  # its wording is free to change
+    pd.testing.assert_frame_equal(after[same], before[same], atol=1e-6)
     assert after.drop(columns=[*before.columns, "digest", "photograph", "outlines", "modified"]).isna().all(axis=None)
     scored = pd.read_csv("scored/predictions.csv")
     assert (set(scored["model"]), scored["image"].tolist()[-1]) == ({version}, "inbox/new.jpg")
