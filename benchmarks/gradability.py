@@ -22,7 +22,7 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.fundus.crop import crop_file
 from retiscreen.gradability.fit import fit_gate
-from retiscreen.gradability.judge import Judge
+from retiscreen.io.bundle import Bundle
 from retiscreen.gradability.verdicts import Verdict, status_and_reason
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reader import map_single_threaded
@@ -77,10 +77,9 @@ def against_eyeq(predictor: Predictor, crops: CropSet, data: Path) -> None:
     rejects = set(rows["image"][rows["quality"] == "reject"])
     marked = [(crops.folder.parents[1] / location).resolve() in rejects for location in training["location"]]
     training.loc[marked, ["status", "gradable"]] = ["excluded", False]
-    own_judge = predictor.reader.judge
-    predictor.reader.judge = Judge(fit_gate(predictor.reader, CropSet(crops.folder, training)))
-    taught = judged(predictor, Path.read_bytes, unseen["image"])
-    predictor.reader.judge = own_judge
+    gate = fit_gate(predictor.reader, CropSet(crops.folder, training))
+    bundle = Bundle(predictor.bundle.description.model_copy(update={"gate": gate}), predictor.bundle.weights)
+    taught = judged(Predictor(bundle), Path.read_bytes, unseen["image"])
     print(
         f"The same with {sum(marked)} training rows marked ungradable: {roc_auc_score(is_reject, taught['poor']):.3f}"
     )
@@ -116,9 +115,9 @@ def time_share(predictor: Predictor, data: Path) -> None:
     for path in sorted((data / "kaggle").rglob("*.jpeg")) * 3:
         start = time.process_time()
         pixels = crop_file(path.read_bytes(), predictor.size)[0].pixels()
-        pooled = predictor.reader.read_pixels(pixels).pooled
+        appearance = predictor.reader.read_pixels(pixels).appearance
         middle = time.process_time()
-        predictor.reader.judge(torch.from_numpy(pixels).permute(2, 0, 1)[None], torch.from_numpy(pooled)[None])
+        predictor.reader.judge(torch.from_numpy(pixels).permute(2, 0, 1)[None], torch.from_numpy(appearance)[None])
         gate += time.process_time() - middle
         whole += middle - start
     print(f"The gate adds {gate / (whole - gate):.1%} to cropping and scoring")

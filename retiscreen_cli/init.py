@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 def init(
     ctx: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    profile: Annotated[str, typer.Option(help="default (a GPU node), paper or cpu.")] = "default",
+    profile: Annotated[str | None, typer.Option(help="default (a GPU node), paper or cpu.")] = None,
+    parent: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune this whole model, with a short recipe.")
+    ] = None,
     labels: LabelsOption = None,
     eyepacs: Annotated[
         str | None, typer.Option(metavar="DIR", help="Kaggle's files: a folder, zip or s3:// prefix.")
@@ -41,7 +44,14 @@ def init(
     # The tables are read first, so that after a question about one the same command can be given again.
     data_changes = {key: value for key, value in changes.items() if key.startswith("download.")}
     found = _look_at(apply_changes({}, data_changes, Settings).download, folder)
-    Workspace.create(folder, profile, changes)
+    if parent:
+        from components.jobs.models import open_model
+        from components.workspace.fine_tuning import create_from
+        from retiscreen.prediction.description import Description
+
+        create_from(open_model(parent, Description), folder, profile, changes)
+    else:
+        Workspace.create(folder, profile or "default", changes)
     print(f"Made {folder}. Look over its params.yaml, then: retiscreen run --workspace {folder}")
     for line in found:
         print(line)

@@ -22,6 +22,7 @@ PLOTS = {name: f"plots/{name}.csv" for name in AXES}
 FILES = [SCORES, *PLOTS.values(), REPORT, METRICS]
 _SHOWN = ["image", "patient", "eye", "split", "grade", "status", "probability", "referred", "marked"]
 _SHOWN += ["probability_both_eyes", "referred_both_eyes", "reason", "predicted_grade", *GRADE_COLUMNS]
+_SHOWN += ["referable", "corrected"]
 
 
 def decided(predictor: Predictor, crops: CropSet, scores: Scores | None = None) -> pd.DataFrame:

@@ -24,7 +24,7 @@ class _Measured(NamedTuple):
     own: np.ndarray
     copies: list[np.ndarray]
     verdicts: list[Verdict]
-    pooled: list[np.ndarray]
+    appearances: list[np.ndarray]
 
 
 def fit_gate(reader: Reader, crops: CropSet) -> Gate | None:
@@ -42,15 +42,15 @@ def fit_gate(reader: Reader, crops: CropSet) -> Gate | None:
         defects = [DEFECTS[(number + step) % len(DEFECTS)] for step in (0, 2)]
         copies = [varied(pixels, rng), *(spoiled(pixels, defect, rng) for defect in defects)]
         read = [copies[0] if number % 2 else pixels, copies[1]] if number < _MOST_READ else []
-        pooled = [reader.read_pixels(copy).pooled for copy in read]
-        return _Measured(_cues(pixels), list(map(_cues, copies)), [Verdict.CLEAR, *defects], pooled)
+        appearances = [reader.read_pixels(copy).appearance for copy in read]
+        return _Measured(_cues(pixels), list(map(_cues, copies)), [Verdict.CLEAR, *defects], appearances)
 
     work = map_single_threaded(measure_copies, enumerate(own.rows.itertuples()))
-    cues, copies, verdicts, pooled = zip(*track(work, len(own), "Fitting the gate"), strict=True)
+    cues, copies, verdicts, appearances = zip(*track(work, len(own), "Fitting the gate"), strict=True)
     examples = Examples(np.array(cues), np.array(copies), np.array(verdicts))
     of_marked = list(map_single_threaded(lambda row: _cues(marked.crop(row).pixels()), marked.rows.itertuples()))
     quality = fit_quality(examples, np.reshape(of_marked, (len(marked), examples.own.shape[1])))
-    typical, foreign_from = fit_typical(np.array(pooled[:_MOST_READ]))
+    typical, foreign_from = fit_typical(np.array(appearances[:_MOST_READ]))
     limits = {"poor_from": POOR_FROM, "foreign_from": foreign_from}
     return Gate.of(quality, typical, photographs=len(own), marked_ungradable=len(marked), **limits)
 

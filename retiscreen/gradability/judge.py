@@ -1,5 +1,6 @@
 """The one rule that gives a crop its verdict, in `predict`, in evaluation and in the ONNX graph."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,6 +21,8 @@ class Judgement(NamedTuple):
     """(B,) numbers of `Verdict`."""
     poor: Tensor
     """(B,) the probability of a defect. Without a fitted gate it is 0 or 1."""
+    appearance: Tensor
+    """(B, C): what a foreign picture is told by."""
 
 
 class Judge(nn.Module):
@@ -29,31 +32,35 @@ class Judge(nn.Module):
     scale: Tensor
     shrink: Tensor
 
-    def __init__(self, gate: Gate | None) -> None:
+    def __init__(self, gate: Gate | None, channels: Sequence[int]) -> None:
+        """`channels` are those of the backbone's maps."""
         super().__init__()
         self.gate = gate
+        # The last map is left out. It answers to disease, so the gravest eyes would be the most foreign.
+        self._middle_channels = sum(channels[-3:-1])
         for name, values in gate.arrays().items() if gate else ():
             self.register_buffer(name, torch.tensor(values))
 
     def forward(self, crops: Tensor, pooled: Tensor) -> Judgement:
         """`pooled` is the network's, for the same crops."""
         cues = measure(crops)
+        appearance = torch.cat([pooled[:, : self._middle_channels], cues.features], 1)
         verdict = _by_fixed_limits(cues)
         poor = (verdict != Verdict.CLEAR.value).float()
         if self.gate is None:
-            return Judgement(verdict, poor)
+            return Judgement(verdict, poor, appearance)
         logits = cues.features @ self.weight.T + self.bias
         poor = torch.maximum(poor, 1 - logits.softmax(1)[:, 0])
         likeliest = logits[:, 1:].argmax(1) + 1
         is_hidden = verdict == Verdict.PART_HIDDEN.value  # no spoiled copy has lost part of its frame
         verdict = torch.where((poor >= self.gate.poor_from) & ~is_hidden, likeliest, verdict)
-        is_foreign = distance(pooled, self.mean, self.scale, self.shrink) >= self.gate.foreign_from
-        return Judgement(torch.where(is_foreign, Verdict.FOREIGN.value, verdict), poor)
+        is_foreign = distance(appearance, self.mean, self.scale, self.shrink) >= self.gate.foreign_from
+        return Judgement(torch.where(is_foreign, Verdict.FOREIGN.value, verdict), poor, appearance)
 
 
-def distance(pooled: Any, mean: Any, scale: Any, shrink: Any) -> Any:
+def distance(appearance: Any, mean: Any, scale: Any, shrink: Any) -> Any:
     """Mahalanobis's, from a `Typical`, as the root of a mean over the features. For arrays or tensors."""
-    standard = (pooled - mean) / scale
+    standard = (appearance - mean) / scale
     return (((standard**2).sum(1) - ((standard @ shrink.T) ** 2).sum(1)) / standard.shape[1]) ** 0.5
 
 

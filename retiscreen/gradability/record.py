@@ -17,7 +17,7 @@ class Quality(NamedTuple):
 
 
 class Typical(NamedTuple):
-    """A Gaussian over the network's pooled features of retinas, with a covariance of low rank plus a constant."""
+    """A Gaussian over the appearance of retinas, with a covariance of low rank plus a constant."""
 
     mean: np.ndarray
     scale: np.ndarray

@@ -32,7 +32,9 @@ def _changed(crop: np.ndarray, change: Change, rng: Generator) -> np.ndarray:
     pixels = (changed + noise[..., None] + 0.5).clip(0, 255).astype(np.uint8)
     lit = cv2.dilate(retina, np.ones((1 + len(crop) // 48,) * 2, np.uint8)) & field_mask(len(crop))
     stored = cv2.imencode(".jpg", cv2.bitwise_and(pixels, pixels, mask=lit), _JPEG)[1]
-    return np.dstack([cv2.imdecode(stored, cv2.IMREAD_COLOR), retina])
+    decoded = cv2.imdecode(stored, cv2.IMREAD_COLOR)
+    assert decoded is not None
+    return np.dstack([decoded, retina])
 
 
 def _between(rng: Generator, low: float, high: float) -> float:

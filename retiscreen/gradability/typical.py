@@ -9,24 +9,24 @@ _AXES = 24
 _FOLDS = 5
 _LEAST_SPREAD = 0.1  # of the median feature's: one that retinas hardly stir must not decide alone
 _QUANTILE = 0.99
-_MARGIN = 1.5
 
 
-def fit_typical(pooled: np.ndarray) -> tuple[Typical, float]:
+def fit_typical(appearances: np.ndarray) -> tuple[Typical, float]:
     """From features (N, K, C) of N photographs in K copies each. Also the distance from which a picture is foreign.
 
-    That lies well beyond the copies of photographs that a fit has not seen, so that a poor or rare retina is not.
+    That lies beyond nearly all copies, spoiled ones too, of photographs that a fit has not seen.
     """
-    fold = np.arange(len(pooled)) % _FOLDS
+    fold = np.arange(len(appearances)) % _FOLDS
     unseen = [
-        distance(np.vstack(list(pooled[fold == index])), *_gaussian(pooled[fold != index])) for index in range(_FOLDS)
+        distance(np.vstack(list(appearances[fold == index])), *_gaussian(appearances[fold != index]))
+        for index in range(_FOLDS)
     ]
-    return _gaussian(pooled), _MARGIN * float(np.quantile(np.concatenate(unseen), _QUANTILE))
+    return _gaussian(appearances), float(np.quantile(np.concatenate(unseen), _QUANTILE))
 
 
-def _gaussian(pooled: np.ndarray) -> Typical:
+def _gaussian(appearances: np.ndarray) -> Typical:
     """Probabilistic principal components of the standardised features."""
-    features = np.vstack(list(pooled)).astype(float)
+    features = np.vstack(list(appearances)).astype(float)
     mean = features.mean(0)
     spread = features.std(0)
     spread += _LEAST_SPREAD * np.median(spread[spread > 0]) if spread.any() else 1

@@ -38,9 +38,10 @@ class Reading:
     """(4, S, S): the evidence for each of `LESION_KINDS`, if the model tells them apart."""
     maps: dict[str, np.ndarray]
     """The coarse activation maps by name."""
-    pooled: np.ndarray
+    appearance: np.ndarray
+    """The features by which the gate tells a foreign picture."""
     verdict: Verdict
-    """The gate's."""
+    """The gate's, like `poor`."""
     poor: float
     """The probability that the picture has a defect."""
 
@@ -55,7 +56,7 @@ class Reader:
         self.screener.load_state_dict(load(bundle.weights))
         self.screener.to(self.device).eval()
         self._fused = fused(self.screener, torch.full((1, 4, 64, 64), 255, dtype=torch.uint8, device=self.device))
-        self.judge = Judge(bundle.description.gate).to(self.device)
+        self.judge = Judge(bundle.description.gate, self.screener.network.backbone.channels).to(self.device)
         self._refines = bundle.description.architecture.arm == "seam_mil"
 
     def read(self, crop: Crop) -> Reading:
@@ -73,7 +74,7 @@ class Reader:
             evidence=_levels(view.evidence[0, 0]),
             kinds=None if view.kinds is None else _levels(view.kinds[0]),
             maps={name: _levels(values[0, 0]) for name, values in maps.items()},
-            pooled=view.pooled[0].cpu().numpy(),
+            appearance=judgement.appearance[0].cpu().numpy(),
             verdict=Verdict(int(judgement.verdict)),
             poor=judgement.poor.item(),
         )
