@@ -22,8 +22,8 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.fundus.crop import crop_file
 from retiscreen.gradability.fit import fit_gate
-from retiscreen.io.bundle import Bundle
 from retiscreen.gradability.verdicts import Verdict, status_and_reason
+from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reader import map_single_threaded
 

@@ -31,7 +31,11 @@ class Withheld(RetiscreenError):
         self.cause = cause
 
 
-def some_of(names: Collection[object]) -> str:
+class Names(str):
+    """Text that names the user's files or cells, even where it looks like a number."""
+
+
+def some_of(names: Collection[object]) -> Names:
     """The first few names, for a message."""
     more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-    return ", ".join(str(name) for name in islice(names, 3)) + more
+    return Names(", ".join(str(name) for name in islice(names, 3)) + more)

@@ -70,7 +70,9 @@ class Prepared:
             )
         gradable = np.array([bscan.gradable for bscan in bscans])
         if not gradable.all():
-            log.warning("Volume %s: no retina found in B-scans %s", case.source.name, volume.stack.numbers[~gradable])
+            log.warning(
+                "Volume %s: no retina found in B-scans %s", Names(case.source.name), volume.stack.numbers[~gradable]
+            )
         arrays["numbers"] = volume.stack.numbers
         save_file({name: values[gradable] for name, values in arrays.items()}, self._path(case))
 

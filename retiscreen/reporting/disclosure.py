@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import TypeVar
 
+from retiscreen.errors import Names
+
 K = TypeVar("K")
 MIN_PATIENTS = 10
 WITHHELD = "[withheld]"
@@ -30,4 +32,6 @@ def without_cells(record: logging.LogRecord) -> str:
 
 
 def _is_quantity(argument: object) -> bool:
+    if isinstance(argument, Names):
+        return False
     return isinstance(argument, int | float) or _QUANTITY.fullmatch(str(argument)) is not None
