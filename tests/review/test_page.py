@@ -120,6 +120,8 @@ def test_grading_goes_from_the_most_urgent_on_and_can_be_undone(browse, tmp_path
     press(page, "ArrowLeft Delete")
     page.get_by_title("Mild").first.dblclick()
     assert grades(page) == expected | {"dark_right.jpg": "1"}
+    press(page, "ArrowUp ArrowUp 4")  # on to the next photograph that has no grade
+    assert page.text_content(".active .eye-title .clipped") == "dark_left.jpg"
     press(page, "? 2")
     assert page.is_visible("#help")
     press(page, "Escape / 2")

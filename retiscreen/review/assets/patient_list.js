@@ -45,7 +45,7 @@ class PatientList {
       "button",
       { className: `row ${patient.decision}`, title: patient.id, tabIndex: -1, onclick: () => this.#onChoice(patient) },
       element("span", { className: "clipped" }, patient.name),
-      element("small", { className: "quiet" }, patient.probability !== null && percent(patient.probability)),
+      element("small", { className: "quiet" }, patient.decision !== "retake" && percent(patient.probability)),
       element(
         "small",
         { className: "clipped quiet" },

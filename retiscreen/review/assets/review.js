@@ -126,8 +126,14 @@ class Review {
     const photographs = this.#photographs;
     const index = photographs.indexOf(this.#pane.photograph);
     const open = [...photographs.slice(index), ...photographs].find((one) => this.#grades.isOpen(one));
-    if (open) this.select(open);
-    else this.#stepPatient(1);
+    if (open) {
+      this.select(open);
+      return;
+    }
+    const rest = this.#list.patients.slice(this.#list.patients.indexOf(this.#patient) + 1);
+    const next = rest.find((patient) => this.#grades.summary(patient).open > 0);
+    if (next) this.#open(next);
+    else this.#say(`${byId("status").textContent}. End of the list`);
   }
 
   /** Returns whether there was one to step to. */

@@ -18,6 +18,7 @@ from tests.fundus.test_decode import dicom
 from tests.packing import write
 from tests.support import fundus, invoke, saved
 
+pytestmark = pytest.mark.slow
 BLANK = saved(np.zeros((128, 128, 3), np.uint8))
 
 
