@@ -97,6 +97,8 @@ stages:
       - reports/promotion.json:
           persist: true
           cache: false
+      - reports/promotion.html:
+          persist: true
   export_masks:
     cmd: retiscreen stage export_masks
     params: [export_masks]

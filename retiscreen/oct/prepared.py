@@ -11,6 +11,7 @@ import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
 
+from retiscreen.errors import Names
 from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case, Cases
 from retiscreen.oct.scan import BScan, to_bscans

@@ -16,7 +16,7 @@ def test_evaluate_agrees_with_predict_and_keeps_users_text_as_text(demo, small_s
     labels = pd.read_csv(folder / "labels.csv").query("split != 'train'").drop(columns="split")
     labels["clinic"] = [HOSTILE, "north"] * 10
     (folder / f"{HOSTILE}.jpg").write_bytes(b"broken")
-    pd.concat([labels, pd.DataFrame([{"image": f"{HOSTILE}.jpg", "grade": 2}])]).to_csv(
+    pd.concat([labels, pd.DataFrame([{"image": f"{HOSTILE}.jpg", "grade": 2, "patient": 999}])]).to_csv(
         folder / "labels.csv", index=False
     )
     model = ("--model", demo / "model")
