@@ -57,7 +57,7 @@ def find_patients(
     rows = pd.DataFrame(list(owners), index=locations, columns=list(_Owner._fields), dtype=object)
     absent = pd.DataFrame(columns=["image", "patient", "eye"], dtype=object)
     if table:
-        listed = _listed(files, table, locations)
+        listed = listed_in(files, table, locations)
         absent = listed.loc[listed["location"] == "", list(absent)].reset_index(drop=True)
         present = listed[listed["location"] != ""].set_index("location")
         with_id = present[present["patient"] != ""]
@@ -124,7 +124,7 @@ def _from_dicom(files: Files, location: str) -> _Owner:
     return by_name._replace(eye=eye) if _ANONYMOUS.fullmatch(patient) else _Owner(patient, eye, "", birth_date)
 
 
-def _listed(files: Files, table: str, locations: Sequence[str]) -> pd.DataFrame:
+def listed_in(files: Files, table: str, locations: Sequence[str]) -> pd.DataFrame:
     """The table's rows, each once, with the `location` that each names: empty if that is none of these."""
     by_path = {identity(files, location): location for location in locations}
     by_ending = NameIndex(Entry(location, path) for path, location in by_path.items())

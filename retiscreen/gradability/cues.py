@@ -84,7 +84,9 @@ def _vessel_contrast(green: Tensor, retina: Tensor) -> Tensor:
         down = F.pad((level[..., 2:, 1:-1] - level[..., :-2, 1:-1]) * seen, (1, 1, 1, 1))
         straight = _cells((across - down) * (across + down))
         slanted = 2 * _cells(across * down)
-        found.append((straight.square() + slanted.square() + _FAINTEST**4).log() / 4)
+        # Scaled up first, since the ONNX optimiser drops the addition of a tiny constant.
+        strength = (straight.square() + slanted.square()) * _FAINTEST**-4
+        found.append((strength + 1).log() / 4 + math.log(_FAINTEST))
         level = _halved(level)
         retina = _halved(retina).floor()
     return torch.cat(found, 1)

@@ -54,8 +54,9 @@ class Judge(nn.Module):
         likeliest = logits[:, 1:].argmax(1) + 1
         is_hidden = verdict == Verdict.PART_HIDDEN.value  # no spoiled copy has lost part of its frame
         verdict = torch.where((poor >= self.gate.poor_from) & ~is_hidden, likeliest, verdict)
-        is_foreign = distance(appearance, self.mean, self.scale, self.shrink) >= self.gate.foreign_from
-        return Judgement(torch.where(is_foreign, Verdict.FOREIGN.value, verdict), poor, appearance)
+        # This way round, a distance that is not a number refuses the picture.
+        is_typical = distance(appearance, self.mean, self.scale, self.shrink) < self.gate.foreign_from
+        return Judgement(torch.where(is_typical, verdict, Verdict.FOREIGN.value), poor, appearance)
 
 
 def distance(appearance: Any, mean: Any, scale: Any, shrink: Any) -> Any:

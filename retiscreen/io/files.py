@@ -82,8 +82,7 @@ class Files:
         if self._is_member(location):
             info = self.members(root)[name].info
             return f"{info.file_size}-{info.CRC:08x}"
-        data = self.read(location)
-        return f"{len(data)}-{zlib.crc32(data):08x}"
+        return checksum_of(self.read(location))
 
     def members(self, root: str) -> dict[str, archives.Member]:
         with self._lock:
@@ -129,6 +128,10 @@ def without_suffix(name: str) -> str:
 def stem_path(path: str) -> str:
     """With forward slashes, and without an image's suffix."""
     return without_suffix(path.replace("\\", "/"))
+
+
+def checksum_of(data: bytes) -> str:
+    return f"{len(data)}-{zlib.crc32(data):08x}"
 
 
 def may_be_photograph(name: str) -> bool:

@@ -1,10 +1,10 @@
 """Scoring photographs that a grader will look at."""
 
 import os
-import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from retiscreen.io.files import checksum_of
 from retiscreen.io.inputs import Input
 from retiscreen.io.journal import Row
 from retiscreen.prediction.finding import Prediction
@@ -22,8 +22,7 @@ class ReviewJob(PhotographJob):
     def row(self, item: Input, prediction: Prediction) -> Row:
         row = super().row(item, prediction)
         if prediction.original:
-            data = prediction.original.data
-            row["digest"] = f"{len(data)}-{zlib.crc32(data):08x}"  # `Files.checksum` of the very bytes that were scored
+            row["digest"] = checksum_of(prediction.original.data)
         with suppress(OSError, ValueError, OverflowError):
             seconds = os.path.getmtime(self._files.local(item.location))
             row["modified"] = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from retiscreen.data.patient_lookup import PatientsFrom, _listed, find_patients
+from retiscreen.data.patient_lookup import PatientsFrom, find_patients, listed_in
 from retiscreen.errors import some_of
 from retiscreen.io.files import Files
 from retiscreen.io.inputs import Input, identity
@@ -62,7 +62,7 @@ class Roster:
         self._tagged = self._read_tags(files, [item.location for item in new]) if source == "dicom" else {}
         self._listed: dict[str, _Owner] = {}
         self._absent: list[tuple[str, _Owner]] = []
-        for row in _listed(files, table, locations).itertuples() if table else ():
+        for row in listed_in(files, table, locations).itertuples() if table else ():
             if row.location:
                 self._listed[self._paths[row.location]] = _Owner(row.patient, row.eye)
             else:
