@@ -22,7 +22,7 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.engine.allocator import keep_freed_memory
 from retiscreen.fundus.crop import crop_file
 from retiscreen.gradability.fit import fit_gate
-from retiscreen.gradability.verdicts import Verdict, status_and_reason
+from retiscreen.gradability.verdicts import Verdict, ruling
 from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reader import map_single_threaded
@@ -34,10 +34,16 @@ def judged(predictor: Predictor, read: Callable[[Path], bytes], paths: pd.Series
         if crop.refusal:
             return {"poor": 1.0, "faulted": True, "foreign": True, "refused": True, "passed": False}
         reading = predictor.reader.read(crop)
-        referred = bool(predictor.decisions.calibration.probability(reading.logit) >= predictor.threshold)
-        refused = status_and_reason(reading.verdict, referred)[0] != "ok"
+        probability = float(predictor.decisions.calibration.probability(reading.logit))
+        refused = (
+            ruling(reading.verdict, probability, predictor.threshold, predictor.decisions.plain_from).status != "ok"
+        )
         found = {"faulted": reading.verdict != Verdict.CLEAR, "foreign": reading.verdict == Verdict.FOREIGN}
-        return found | {"poor": reading.poor, "refused": refused, "passed": not refused and not referred}
+        return found | {
+            "poor": reading.poor,
+            "refused": refused,
+            "passed": not refused and probability < predictor.threshold,
+        }
 
     return pd.DataFrame(map_single_threaded(one, paths), paths.index)
 

@@ -90,7 +90,7 @@ class _Refusal(NamedTuple):
     referable: int
     """Of those refused, by the table's grade."""
     referred: int
-    """Others with this defect, in which the model saw disease."""
+    """Others with this defect, in which disease was plain."""
     pictures: dict[str, str]
     """Data URLs by image."""
 

@@ -1,6 +1,7 @@
 """From a split's scores to its figures: as the paper counts them, as a screening programme would, and by subgroup."""
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from retiscreen.evaluation.figures import Grading, HealthyEyes, Split, Subgroup
 from retiscreen.evaluation.grading import grading
 from retiscreen.evaluation.scores import GRADE_LOGITS, MARKED_SHARE
 from retiscreen.evaluation.subgroups import groups_by, subgroup_columns
-from retiscreen.gradability.verdicts import Verdict, status_and_reason
+from retiscreen.gradability.verdicts import Verdict, ruling
 from retiscreen.prediction.decisions import GRADE_COLUMNS, Decisions, OperatingPoint, median_grade
 from retiscreen.prediction.patients import decide_patients
 from retiscreen.reporting.figures import Classification
@@ -24,7 +25,7 @@ _SLACK = 0.05  # the validation figures are optimistic, and uncertain too
 def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
     """Add `probability` and `referred`, alone and from both eyes, and the grades. Unscored rows get NaN.
 
-    `status` and `reason` become those that `predict` would give.
+    `status`, `reason` and `has_finding` are as `predict` would rule.
     """
     scored = scores["logit"].notna()
     logit = scores["logit"].fillna(0)
@@ -40,10 +41,11 @@ def with_decisions(scores: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
         both = blend.probability(logit, fellow.fillna(0))
         scores["probability_both_eyes"] = probability.mask(paired, both)
         scores["referred_both_eyes"] = scores["referred"].mask(paired, both >= blend.threshold)
-    judged = scores[scored & (scores["status"] == "ok") & (scores["verdict"] != Verdict.CLEAR)]
-    if len(judged):
-        outcomes = map(status_and_reason, judged["verdict"].astype(int), judged["referred"])
-        scores.loc[judged.index, ["status", "reason"]] = list(outcomes)
+    scores["has_finding"] = scored & (scores["status"] == "ok")
+    faulted = scores[scores["has_finding"] & (scores["verdict"] != Verdict.CLEAR)]
+    rule = partial(ruling, threshold=decisions.default.threshold, plain_from=decisions.plain_from)
+    rulings = pd.DataFrame(map(rule, faulted["verdict"].astype(int), faulted["probability"]), faulted.index)
+    scores.update(rulings)
     return scores
 
 
@@ -54,13 +56,14 @@ def as_screened(scores: pd.DataFrame) -> pd.DataFrame:
     return graded.assign(probability=graded["probability"].where(judged, 1), referred=graded["referred"] | ~judged)
 
 
-def by_patient(screened: pd.DataFrame, threshold: float) -> pd.DataFrame:
+def by_patient(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
     """Patients as patients.csv decides them. One who is not passed counts as referred."""
-    photographs = screened.assign(threshold=threshold, predicted_grade=None)
+    given_out = rows["probability"].where(rows["has_finding"])
+    photographs = rows.assign(probability=given_out, threshold=threshold, predicted_grade=None)
     decided = decide_patients(photographs).set_index("patient")
     return pd.DataFrame(
         {
-            "referable": screened.groupby("patient")["referable"].max(),
+            "referable": rows.groupby("patient")["referable"].max(),
             "probability": decided["probability"].mask(decided["decision"] == "retake", 1),
             "referred": decided["decision"] != "pass",
             "decision": decided["decision"],
@@ -72,7 +75,7 @@ def summarise(scores: pd.DataFrame, decisions: Decisions, resamples: int) -> Spl
     decoded = scores[scores["status"] != "excluded"].dropna(subset="logit")
     cases = cases_of(decoded)
     screened = as_screened(scores)
-    patients = by_patient(screened, decisions.patient_threshold())
+    patients = by_patient(scores.loc[screened.index], decisions.patient_threshold())
     overall = figures(cases, resamples)
     in_a_programme = figures(cases_of(screened), resamples)
 

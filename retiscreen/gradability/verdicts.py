@@ -1,7 +1,7 @@
 """What the gate can find in a picture, what the photographer is told, and what that makes of the picture's status."""
 
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Verdict(IntEnum):
@@ -29,16 +29,25 @@ REASONS = {
 }
 
 
-def is_refused(verdict: Any, would_pass: Any) -> Any:
-    """A poor picture is never passed. One that shows disease all the same is referred, not merely taken again.
+class Ruling(NamedTuple):
+    status: str
+    reason: str
+    has_finding: bool
+    """Whether the model's answer is given out. It is never that of a refused picture that would pass."""
 
-    For numbers, arrays or tensors.
-    """
-    return (verdict == Verdict.FOREIGN.value) | ((verdict != Verdict.CLEAR.value) & would_pass)
+
+def is_refused(verdict: Any, is_doubtful: Any) -> Any:
+    """`is_doubtful` is true unless disease is plain. For numbers, arrays or tensors."""
+    return (verdict == Verdict.FOREIGN.value) | ((verdict != Verdict.CLEAR.value) & is_doubtful)
 
 
-def status_and_reason(verdict: int, referred: bool) -> tuple[str, str]:
+def ruling(verdict: int, probability: float, threshold: float, plain_from: float) -> Ruling:
+    """A poor picture is never passed, and never loses its referral. It is graded only if disease in it is plain."""
     reason = REASONS[Verdict(verdict)]
-    if is_refused(verdict, not referred):
-        return "ungradable", reason
-    return "ok", reason and f"{reason.partition(':')[0]}: referred for what can be seen"
+    if verdict == Verdict.CLEAR:
+        return Ruling("ok", reason, True)
+    if not is_refused(verdict, probability < plain_from):
+        return Ruling("ok", f"{reason.partition(':')[0]}: referred, since disease is plain", True)
+    if verdict != Verdict.FOREIGN and probability >= threshold:
+        return Ruling("ungradable", f"{reason}. It may show disease, so it is referred as well", True)
+    return Ruling("ungradable", reason, False)

@@ -99,6 +99,11 @@ class Decisions(Record):
     patients: OperatingPoint | None = None
     """For the highest probability among a patient's photographs. None in format 1, or with too few patients."""
 
+    @property
+    def plain_from(self) -> float:
+        """The probability from which disease counts as plain, even in a poor picture."""
+        return self.high_specificity.threshold
+
     def patient_threshold(self, high_specificity: bool = False) -> float:
         for_patients = (self.patients or self.default).threshold
         return max(for_patients, self.high_specificity.threshold) if high_specificity else for_patients

@@ -142,8 +142,8 @@ class Prediction:
     status: str
     """`ok`, `ungradable` or `unreadable`."""
     reason: str = ""
-    """Why it is not `ok`, or what is wrong with a poor picture that was referred all the same."""
+    """Why it is not `ok`, or what is wrong with a poor picture in which disease is plain."""
     finding: Finding | None = None
-    """None unless the status is `ok`, so that an ungraded eye cannot be mistaken for a healthy one."""
+    """None unless the status is `ok` or the eye is referred, so an ungraded eye never reads as healthy."""
     original: Original | None = field(default=None, repr=False)
     """None if it is `unreadable`."""

@@ -22,7 +22,6 @@ class _Calibrated(nn.Module):
         self.screener = copy.deepcopy(predictor.reader.screener).cpu()
         self.judge = copy.deepcopy(predictor.reader.judge).cpu()
         self.decisions = predictor.decisions
-        self.threshold = predictor.threshold
 
     def outputs(self, crop: Tensor) -> dict[str, Tensor]:
         crops = crop.permute(2, 0, 1)[None].float()
@@ -30,7 +29,7 @@ class _Calibrated(nn.Module):
         probability = _probability(self.decisions.calibration, view.logit)
         outputs = {"probability": probability, "heatmap": view.evidence[0, 0]}
         outputs["verdict"] = self.judge(crops, view.pooled).verdict
-        outputs["ungradable"] = is_refused(outputs["verdict"], probability < self.threshold)
+        outputs["ungradable"] = is_refused(outputs["verdict"], probability < self.decisions.plain_from)
         if grades := self.decisions.grades:
             shares = (_probability(step, view.grade_logits[:, step.logit]) for step in grades.steps)
             outputs["grade_probabilities"] = torch.cat(split_among_grades(probability, *shares))

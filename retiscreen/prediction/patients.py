@@ -5,6 +5,7 @@ import pandas as pd
 
 EYES = ("left", "right")
 _UNNAMED = "unknown"
+_SCORED = ("ok", "ungradable")  # the second has a probability only if it is referred
 COLUMNS = ["patient", "decision", "reason", "probability", "photographs"]
 COLUMNS += [f"{eye}_{what}" for eye in EYES for what in ("decision", "probability", "grade")]
 URGENCY = ("refer", "retake", "pass")
@@ -22,7 +23,7 @@ def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
     """
     rows = photographs.reset_index(drop=True)
     rows["is_outstanding"] = rows.get("is_outstanding", False)
-    is_scored = rows["status"] == "ok"
+    is_scored = rows["status"].isin(_SCORED)
     is_named = rows["eye"].isin(EYES)
     rows = rows.assign(
         eye=rows["eye"].where(is_named, _UNNAMED),
@@ -69,13 +70,13 @@ def decide_patients(photographs: pd.DataFrame) -> pd.DataFrame:
 
 
 def is_clear(photographs: pd.DataFrame) -> pd.Series:
-    """One that is `ok` and has a reason is a poor picture, scored only because it may show disease."""
+    """One that is `ok` and has a reason is a poor picture, graded only because disease in it is plain."""
     return (photographs["status"] == "ok") & (photographs["reason"] == "")
 
 
 def is_referred(photographs: pd.DataFrame) -> pd.Series:
     probability = pd.to_numeric(photographs["probability"], errors="coerce")
-    return (photographs["status"] == "ok") & (probability >= photographs["threshold"])
+    return photographs["status"].isin(_SCORED) & (probability >= photographs["threshold"])
 
 
 def _reasons(eyes: pd.DataFrame) -> pd.Series:

@@ -7,7 +7,7 @@ from typing import Self
 
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.fundus.crop import crop_file
-from retiscreen.gradability.verdicts import status_and_reason
+from retiscreen.gradability.verdicts import ruling
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.io.inputs import Input, find_inputs
@@ -46,5 +46,5 @@ class Predictor:
         if crop.refusal:
             return Prediction(item.image, crop.status, crop.refusal, original=original)
         finding = Finding(crop, photograph, self.reader.read(crop), self.decisions, self.threshold)
-        status, reason = status_and_reason(finding.reading.verdict, finding.referable)
-        return Prediction(item.image, status, reason, finding if status == "ok" else None, original)
+        ruled = ruling(finding.reading.verdict, finding.probability, self.threshold, self.decisions.plain_from)
+        return Prediction(item.image, ruled.status, ruled.reason, finding if ruled.has_finding else None, original)

@@ -77,7 +77,7 @@ def _photograph(row: Record, files: Files) -> Record:
         "status": row["status"],
         "reason": row["reason"],
         "probability": None if pd.isna(row["probability"]) else round(row["probability"], 4),
-        "threshold": round(row["threshold"], 4) if row["status"] == "ok" and 0 < row["threshold"] <= 1 else None,
+        "threshold": round(row["threshold"], 4) if pd.notna(row["probability"]) and 0 < row["threshold"] <= 1 else None,
         "grade": None if row["predicted_grade"] == "" else int(row["predicted_grade"]),
         "isReferred": row["is_referred"] or None,
         "isEarlier": row["is_earlier"] or None,

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from benchmarks.spoiling import SPOILS
-from retiscreen.gradability.verdicts import DEFECTS, Verdict, status_and_reason
+from retiscreen.gradability.verdicts import DEFECTS, Verdict, ruling
 from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.predictor import Predictor
 from tests.support import fundus, invoke, saved
@@ -91,9 +91,12 @@ def test_a_model_with_no_fitted_gate_still_passes_no_dark_or_half_hidden_eye(pre
 
 @pytest.mark.parametrize("defect", DEFECTS)
 def test_a_defect_stops_a_pass_and_never_a_referral(defect):
-    assert status_and_reason(defect, referred=False)[0] == "ungradable"
-    assert status_and_reason(defect, referred=True)[0] == "ok"
-    assert status_and_reason(Verdict.FOREIGN, referred=True)[0] == "ungradable"
+    def ruled(verdict):
+        return [ruling(verdict, probability, 0.2, 0.6)[::2] for probability in (0.1, 0.2, 0.6)]
+
+    assert ruled(Verdict.CLEAR) == [("ok", True)] * 3
+    assert ruled(defect) == [("ungradable", False), ("ungradable", True), ("ok", True)]
+    assert ruled(Verdict.FOREIGN) == [("ungradable", False)] * 3
 
 
 def test_predict_evaluate_and_onnx_refuse_the_same_pictures(demo, predictor, tmp_path):

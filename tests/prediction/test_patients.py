@@ -9,8 +9,8 @@ KINDS = {
     "doubtful": ("ok", "", 0.4, 1),
     "ill": ("ok", "", 0.9, 2),
     "grave": ("ok", "", 0.8, 4),
-    "poor and doubtful": ("ok", "blurred: referred for what can be seen", 0.4, 1),
-    "poor and ill": ("ok", "blurred: referred for what can be seen", 0.7, 2),
+    "poor and doubtful": ("ungradable", "blurred: take it again", 0.4, 1),
+    "poor and ill": ("ungradable", "blurred: take it again", 0.7, 2),
     "dark": ("ungradable", "too dark: raise the flash", "", ""),
     "broken": ("unreadable", "cut short", "", ""),
 }

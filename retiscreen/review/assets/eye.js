@@ -25,7 +25,8 @@ function decisionOn(photograph) {
 
 function answerTo(photograph) {
   const { status, grade, probability, threshold, counts = {}, reason, day } = photograph;
-  const parts = status === "ok" ? [`${percent(probability)} referable`] : [status];
+  const parts = status === "ok" ? [] : [status];
+  if (probability !== undefined) parts.push(`${percent(probability)} referable`);
   if (grade !== undefined) parts.unshift(`grade ${grade}`);
   const notes = [
     photograph.isEarlier && `Earlier visit${day ? `, scored ${day}` : ""}`,
