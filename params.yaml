@@ -21,6 +21,7 @@ train:
     map_stride: 16              # Crop pixels to a cell of the class activation map.
     maps: absolute              # `paper` pools the map by its mean and scales it image by image, which lets it collapse.
     outliner: true              # Give `seam_mil` pixel outlines, from a network trained on lesions drawn onto grade-0 eyes.
+    kinds: true                 # Let the outliner tell microaneurysms, haemorrhages, hard and soft exudates apart.
   start_from:                   # A bundle's folder. Training starts from that whole model, whose architecture must be that of `model`.
   device: cuda                  # Where to train.
   processes: 1                  # How many of this machine's GPUs share each batch.
@@ -40,6 +41,7 @@ train:
   shift: 0.04                   # Largest random translation, as a share of the side.
   jitter: 0.2                   # Largest random change of brightness and contrast.
   any_camera: true              # Vary each channel's gain and gamma and the sharpness, and allow for each source's own share of disease.
+  drawn: 0.35                   # Share of grade-0 training eyes on which a few lesions are drawn, to show the classifier where to look.
   outliner_steps: 20000         # Steps that the outliner trains for. With `start_from`, 0 keeps it as it is.
   seed: 0                       # Fixes the initial weights, the order and the augmentation.
 calibrate:

@@ -17,6 +17,8 @@ from retiscreen.io.files import Files
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import Network
 from retiscreen.models.normalise import retina_of
+from retiscreen.models.outliner import kind_probabilities
+from retiscreen.models.screener import looks_at, map_of_looks
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.reporting.phrases import with_interval
 from retiscreen.training.batches import stacked
@@ -30,8 +32,8 @@ def own_maps(predictor: Predictor, crops: Tensor) -> Maps:
         view = screener(crops)
         maps = {"evidence": view.evidence, "CAM": view.cam, "refined CAM": view.refined}
         if screener.outliner is not None:
-            looks = screener.outliner(crops).sigmoid() + screener.outliner(crops.flip(2, 3)).sigmoid().flip(2, 3)
-            maps["outliner, no gate"] = looks / 2 * retina_of(crops)
+            looks = kind_probabilities(screener.outliner(looks_at(crops))).sum(1, keepdim=True)
+            maps["outliner, no gate"] = map_of_looks(looks) * retina_of(crops)
     return {name: values[0, 0].numpy() for name, values in maps.items()}
 
 

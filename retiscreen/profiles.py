@@ -19,6 +19,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "ordinal": 0,
         "shift": 0.2,
         "any_camera": False,
+        "drawn": 0,
     },
     "cpu": {
         "model": {"backbone": "tf_mobilenetv3_large_minimal_100.in1k"},
@@ -26,7 +27,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "epochs": 12,
         "batch_size": 8,
         "learning_rate": 0.0005,
-        "outliner_steps": 1600,
+        "outliner_steps": 3000,
     },
 }
 

@@ -3,11 +3,15 @@
 import cv2
 import numpy as np
 
+Window = tuple[slice, slice]
 SCALE = (0.87, 1.15)
 _LOG_GAIN = 0.2
 _LOG_GAMMA = 0.15
 _LOG_GAMMA_BY_CHANNEL = 0.1
 _SHARPENING = (-0.6, 1.4)  # how much of the finest detail is added
+_MOST_NOISE = 1.2  # grey levels
+_JPEG_QUALITY = (85, 99)
+_COARSE_COLOUR = 2 / 3  # share of pictures
 
 
 def augment(crop: np.ndarray, rng: np.random.Generator, shift: float, jitter: float) -> np.ndarray:
@@ -39,6 +43,23 @@ def change_camera(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     amount = rng.uniform(*_SHARPENING)
     rgb = cv2.addWeighted(rgb, 1 + amount, cv2.GaussianBlur(rgb, (5, 5), 1), -amount, 0)
     return _with_retina(rgb, crop)
+
+
+def compress(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Add sensor noise and save as JPEG, which gives drawn lesions the grain of the picture around them."""
+    noise = rng.standard_normal(crop.shape[:2], np.float32) * np.float32(rng.uniform(0, _MOST_NOISE))
+    bgr = cv2.add(cv2.cvtColor(crop, cv2.COLOR_RGBA2BGR), cv2.cvtColor(noise, cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
+    coarse = rng.random() < _COARSE_COLOUR
+    sampling = cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420 if coarse else cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444
+    options = (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*_JPEG_QUALITY)), cv2.IMWRITE_JPEG_SAMPLING_FACTOR, sampling)
+    rgb = cv2.imdecode(cv2.imencode(".jpg", bgr, options)[1], cv2.IMREAD_COLOR_RGB)
+    assert rgb is not None
+    return _with_retina(rgb, crop)
+
+
+def random_window(size: int, side: int, rng: np.random.Generator) -> Window:
+    top, left = rng.integers(size - side + 1, size=2)
+    return slice(top, top + side), slice(left, left + side)
 
 
 def _with_retina(rgb: np.ndarray, crop: np.ndarray) -> np.ndarray:

@@ -1,7 +1,13 @@
-"""The losses, by the equation numbers of Zhu et al. Maps are (B, 1, h, w), and already lie on the same grid."""
+"""The losses. Equation numbers are those of Zhu et al. Maps are (B, 1, h, w), and already lie on the same grid."""
 
 import torch.nn.functional as F
 from torch import Tensor
+
+_MISSED_CELL = 2.0
+_FALSE_CELL = 20.0
+_FALSE_MARK = 0.1
+_FALSE_MARKS = 4  # in an image
+_BLOCK = 8  # pixels
 
 
 def equivariant(transformed: Tensor, second: Tensor) -> Tensor:
@@ -25,3 +31,22 @@ def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
     A label that is NaN is unknown, and adds nothing.
     """
     return F.binary_cross_entropy_with_logits(logits, labels.nan_to_num(), weight=labels.isfinite().float())
+
+
+def drawn_cells(cam: Tensor, drawn: Tensor) -> Tensor:
+    """Cross-entropy for the map's cells in eyes with drawn lesions: `drawn` is 1, 0, or NaN in a real eye.
+
+    A cell beside a lesion may go either way. Lesions are few, so each eye has a mean for each class.
+    """
+    lesion = drawn == 1
+    clear = (drawn == 0) & (F.max_pool2d(lesion.float(), 3, 1, 1) == 0)
+    missed = (F.softplus(-cam) * lesion).sum((1, 2, 3)) / (lesion.sum((1, 2, 3)) + 1)
+    false = (F.softplus(cam) * clear).sum((1, 2, 3)) / (clear.sum((1, 2, 3)) + 1)
+    return (_MISSED_CELL * missed + _FALSE_CELL * false).mean()
+
+
+def worst_false_marks(surprise: Tensor, lesions: Tensor) -> Tensor:
+    """The mean of each image's few highest pixel losses, one to a block, in the blocks that hold no lesion."""
+    clear = 1 - F.max_pool2d(lesions, _BLOCK)
+    by_block = F.max_pool2d(surprise, _BLOCK) * clear
+    return _FALSE_MARK * by_block.flatten(1).topk(_FALSE_MARKS).values.mean()

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.models.cam import refine
 from retiscreen.models.grids import resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import build
-from retiscreen.models.outliner import Outliner, gated
+from retiscreen.models.outliner import Outliner, gated, kind_probabilities
 from retiscreen.models.settings import ModelSettings
 
 
@@ -36,28 +37,30 @@ class Screener(nn.Module):
     def __init__(self, settings: ModelSettings, weights: str = "scratch") -> None:
         super().__init__()
         self.network = build(settings, weights)
-        self.outliner = Outliner() if settings.has_outliner else None
+        kinds = len(LESION_KINDS) if settings.kinds else 1
+        self.outliner = Outliner(kinds) if settings.has_outliner else None
         self.to(memory_format=torch.channels_last)
 
     def forward(self, crops: Tensor) -> View:
         looks = looks_at(crops)
         output = self.network(looks)
         cam = output.cam.sigmoid() * resized(output.retina, output.cam.shape[-2:])
-        refined = _merged(cam if output.affinity is None else refine(cam, output.affinity))
-        cam = _merged(cam)
+        refined = map_of_looks(cam if output.affinity is None else refine(cam, output.affinity))
+        cam = map_of_looks(cam)
         if self.outliner is None:
-            evidence = resized(refined, crops.shape[-2:])
+            by_kind = resized(refined, crops.shape[-2:])
         else:
-            evidence = gated(_merged(self.outliner(looks).sigmoid()), cam)
+            by_kind = gated(map_of_looks(kind_probabilities(self.outliner(looks))), cam)
+        by_kind = by_kind * output.retina.chunk(2)[0]
         grade_logits = mean_of_looks(output.logits)
         pooled = torch.cat([_mean_over(output.retina, values) for values in output.features[-3:]], 1)
         return View(
             logit=grade_logits[:, REFERABLE],
-            evidence=evidence * output.retina.chunk(2)[0],
+            evidence=by_kind.sum(1, keepdim=True).clamp(max=1),
             cam=cam,
             refined=refined,
             grade_logits=grade_logits,
-            kinds=None,
+            kinds=by_kind if by_kind.shape[1] > 1 else None,
             pooled=mean_of_looks(pooled),
         )
 
@@ -72,7 +75,7 @@ def mean_of_looks(values: Tensor) -> Tensor:
     return (upright + turned) / 2
 
 
-def _merged(maps: Tensor) -> Tensor:
+def map_of_looks(maps: Tensor) -> Tensor:
     upright, turned = maps.chunk(2)
     return (upright + turned.flip(2, 3)) / 2
 

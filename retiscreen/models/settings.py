@@ -20,6 +20,8 @@ class ModelSettings(Section):
     """`paper` pools the map by its mean and scales it image by image, which lets it collapse."""
     outliner: bool = True
     """Give `seam_mil` pixel outlines, from a network trained on lesions drawn onto grade-0 eyes."""
+    kinds: bool = True
+    """Let the outliner tell microaneurysms, haemorrhages, hard and soft exudates apart."""
 
     @property
     def has_outliner(self) -> bool:
@@ -30,5 +32,5 @@ class ModelSettings(Section):
         return None if self.weights in ("pretrained", "scratch") else self.weights
 
 
-FORMAT_1_ARCHITECTURE: dict[str, object] = {}
+FORMAT_1_ARCHITECTURE: dict[str, object] = {"kinds": False}
 """What a bundle of format 1 means by each setting that it lacks."""

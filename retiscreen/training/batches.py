@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.data import Dataset
 
@@ -14,13 +15,14 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import grade_steps, is_healthy, is_referable
 from retiscreen.engine.process_group import ALONE, ProcessGroup
 from retiscreen.errors import RetiscreenError
-from retiscreen.fundus.augment import augment, change_camera
-from retiscreen.fundus.lesions import plant
+from retiscreen.fundus.augment import augment, change_camera, compress, random_window
+from retiscreen.fundus.lesions import MICROANEURYSM, plant_few, plant_many
 from retiscreen.io.sheets import EXTRA
 from retiscreen.training.settings import TrainSettings
 
-_DRAWN_ON = 4  # eyes in a step of the outliner
-_TAUGHT = 2
+_WINDOWS = 6  # in a step of the outliner
+_WINDOW_SIDE = 256
+_SECOND_VIEW_EVERY = 3  # referable eyes; that one's losses count as many times
 _MOST_BIAS = 1.5  # without a limit, a source of one class would teach nothing
 
 
@@ -32,8 +34,8 @@ def stacked(crops: Sequence[np.ndarray]) -> Tensor:
 class Labels(NamedTuple):
     steps: Tensor
     """(B, 4): whether the grade is 1, 2, 3 and 4 or more. NaN where unknown."""
-    referable: Tensor
-    """(B,)"""
+    second_view: Tensor
+    """(B,): each eye's weight in the equivariant losses. It is 0 unless the eye is referable."""
     biases: Tensor
     """(B, 4): see `source_biases`."""
 
@@ -41,7 +43,7 @@ class Labels(NamedTuple):
 def labels_of(rows: pd.DataFrame, by_source: bool = False) -> Labels:
     steps = torch.tensor(grade_steps(rows))
     biases = source_biases(rows) if by_source else torch.zeros_like(steps)
-    return Labels(steps, torch.tensor(is_referable(rows).to_numpy()), biases)
+    return Labels(steps, torch.tensor(is_referable(rows).to_numpy(np.float32)), biases)
 
 
 def source_biases(rows: pd.DataFrame) -> Tensor:
@@ -64,15 +66,21 @@ class _Augmented(Dataset[Sequence[Tensor]]):
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
         self.crops = crops
         self.settings = settings
+        self._healthy = is_healthy(crops.rows).to_numpy()
 
     def augmented(self, position: int, rng: np.random.Generator) -> np.ndarray:
         crop = self.crops.crop(self.crops.rows.iloc[position])
-        moved = augment(crop.pixels(), rng, self.settings.shift, self.settings.jitter)
-        return change_camera(moved, rng) if self.settings.any_camera else moved
+        return augment(crop.pixels(), rng, self.settings.shift, self.settings.jitter)
+
+    def photographed(self, pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return change_camera(pixels, rng) if self.settings.any_camera else pixels
 
 
 class GradedBatches(_Augmented):
-    """Crops and labels. Every image comes once an epoch. Several processes share the batch that one would get."""
+    """Crops, their `Labels`, and the cells (B, 1, h, w) of the map that hold a drawn lesion: NaN in a real eye.
+
+    Every image comes once an epoch. Several processes share the batch that one would get.
+    """
 
     def __init__(self, crops: CropSet, settings: TrainSettings, group: ProcessGroup = ALONE) -> None:
         super().__init__(crops, settings)
@@ -81,34 +89,54 @@ class GradedBatches(_Augmented):
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         size = self.settings.batch_size
-        seed = self.settings.seed
-        count = len(self.crops)
         places = range(step * size, (step + 1) * size)[self._part]
-        positions = [_order(seed, place // count, count)[place % count] for place in places]
-        generators = [np.random.default_rng([seed, 1, place]) for place in places]
-        crops = list(map(self.augmented, positions, generators))
-        return stacked(crops), *(values[positions] for values in self._labels)
+        crops, *others = zip(*map(self._eye, places), strict=True)
+        return stacked(crops), *map(torch.stack, others)
+
+    def _eye(self, place: int) -> tuple[np.ndarray, Tensor, Tensor, Tensor, Tensor]:
+        """The one at that place in the order of all training."""
+        settings = self.settings
+        epoch, turn = divmod(place, len(self.crops))
+        position = _order(settings.seed, epoch, len(self.crops))[turn]
+        rng = np.random.default_rng([settings.seed, 1, place])
+        pixels = self.augmented(position, rng)
+        steps, second_view, biases = (values[position] for values in self._labels)
+        if settings.model.maps == "absolute":
+            second_view = second_view * (_SECOND_VIEW_EVERY if place % _SECOND_VIEW_EVERY == 0 else 0)
+        across = len(pixels) // settings.model.map_stride
+        cells = torch.full((1, across, across), torch.nan)
+        if self._healthy[position] and rng.random() < settings.drawn:
+            numbers = torch.from_numpy(plant_few(pixels, rng))
+            steps = _steps_of_drawn(numbers)
+            cells = F.adaptive_max_pool2d((numbers > 0).float()[None], across)
+        return self.photographed(pixels, rng), steps, second_view, biases, cells
 
 
 class OutlineBatches(_Augmented):
-    """Grade-0 eyes with lesions drawn on, and their outlines. In the second half, referable eyes follow them."""
+    """Windows of grade-0 eyes with lesions drawn on, and outlines (B, 1, H, W) that hold each lesion's kind."""
 
     def __init__(self, crops: CropSet, settings: TrainSettings) -> None:
         super().__init__(crops, settings)
-        self._healthy = np.flatnonzero(is_healthy(crops.rows))
-        self._referable = np.flatnonzero(is_referable(crops.rows))
-        if not len(self._healthy):
+        if not self._healthy.any():
             raise RetiscreenError(
                 "the outliner needs grade-0 training images: add some, or set train.model.outliner=false"
             )
 
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         rng = np.random.default_rng([self.settings.seed, 2, step])
-        crops = [self.augmented(position, rng) for position in rng.choice(self._healthy, _DRAWN_ON)]
-        outlines = np.stack([plant(crop, rng) for crop in crops])
-        if 2 * step >= self.settings.outliner_steps:
-            crops += [self.augmented(position, rng) for position in rng.choice(self._referable, _TAUGHT)]
-        return stacked(crops), torch.from_numpy(outlines[:, None])
+        windows = []
+        outlines = []
+        for position in rng.choice(np.flatnonzero(self._healthy), _WINDOWS):
+            pixels = self.augmented(position, rng)
+            window = random_window(len(pixels), min(len(pixels), _WINDOW_SIDE), rng)
+            outlines.append(plant_many(pixels, window, rng))
+            windows.append(compress(self.photographed(pixels[window], rng), rng))
+        return stacked(windows), torch.from_numpy(np.stack(outlines)[:, None])
+
+
+def _steps_of_drawn(numbers: Tensor) -> Tensor:
+    """Microaneurysms alone are grade 1, and any other lesion makes it grade 2."""
+    return torch.tensor([numbers.any(), (numbers > MICROANEURYSM).any(), False, False]).float()
 
 
 @lru_cache(maxsize=2)

@@ -8,18 +8,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retiscreen.engine.losses import outline
+from retiscreen.engine.losses import dice_loss
+from retiscreen.fundus.lesions import MICROANEURYSM
 from retiscreen.models import losses
 from retiscreen.models.cam import peak
 from retiscreen.models.grids import resized
 from retiscreen.models.mil import GRADE_STEPS, REFERABLE
 from retiscreen.models.networks import Network, Output
 from retiscreen.models.normalise import retina_of
+from retiscreen.models.outliner import with_background
 from retiscreen.training.settings import TrainSettings
 
 Terms = dict[str, Tensor]
-_TEACHER_BIAS = 0.7
-_TEACHER_SHARPNESS = 2.0
+_PIXEL_WEIGHT = 10
+_DOT_WEIGHT = 3  # a microaneurysm has very few pixels
 
 
 @dataclass(frozen=True)
@@ -46,30 +48,35 @@ def second_view(settings: TrainSettings) -> SecondView:
 
 
 def classification(
-    network: Network, crops: Tensor, steps: Tensor, referable: Tensor, biases: Tensor, settings: TrainSettings
+    network: Network,
+    crops: Tensor,
+    steps: Tensor,
+    weights: Tensor,
+    biases: Tensor,
+    drawn: Tensor | None = None,
+    *,
+    settings: TrainSettings,
 ) -> Terms:
-    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The labels are `batches.Labels`."""
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The tensors are one of `GradedBatches`."""
     output = network(crops)
-    by_step = [
-        losses.cross_entropy(output.logits[:, step] + biases[:, step], steps[:, step]) for step in range(GRADE_STEPS)
-    ]
+    logits = output.logits + biases
+    by_step = [losses.cross_entropy(logits[:, step], steps[:, step]) for step in range(GRADE_STEPS)]
     terms = {"cross_entropy": by_step.pop(REFERABLE)}
     if settings.ordinal:
         terms["ordinal"] = settings.ordinal * torch.stack(by_step).sum()
     if settings.model.arm != "seam_mil":
         return terms
     if settings.model.maps == "paper":
-        return terms | _as_in_the_paper(network, crops, output, referable, settings)
+        return terms | _as_in_the_paper(network, crops, output, steps[:, REFERABLE], settings)
     pooled = peak(output.cam, resized(output.retina, output.cam.shape[-2:]))
     terms["multi_class"] = losses.cross_entropy(pooled + biases[:, REFERABLE], steps[:, REFERABLE])
-    return terms | _on_one_scale(network, crops, output, referable, settings)
+    if settings.drawn and drawn is not None:
+        terms["drawn"] = losses.drawn_cells(output.cam, drawn)
+    return terms | _on_one_scale(network, crops, output, weights, settings)
 
 
-def _as_in_the_paper(
-    network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings
-) -> Terms:
+def _as_in_the_paper(network: Network, crops: Tensor, first: Output, labels: Tensor, settings: TrainSettings) -> Terms:
     view = second_view(settings)
-    labels = referable.float().to(crops.device, non_blocking=True)
     second = network(view.of_crops(crops))
     multi_class = [losses.cross_entropy(output.cam.mean((1, 2, 3)), labels) for output in (first, second)]
     # A healthy eye has no map to keep steady: its ER is zero and its ECR a constant.
@@ -78,22 +85,22 @@ def _as_in_the_paper(
     return terms | {"multi_class": torch.stack(multi_class).mean()}
 
 
-def _on_one_scale(network: Network, crops: Tensor, first: Output, referable: Tensor, settings: TrainSettings) -> Terms:
-    """The map is pooled at its peak and never scaled by image, and the full-size view teaches the small one.
+def _on_one_scale(network: Network, crops: Tensor, first: Output, weights: Tensor, settings: TrainSettings) -> Terms:
+    """The map is never scaled by image, and the full-size view teaches the small one.
 
     Under the paper's scale one bright cell anywhere flattens all the rest, which is the cheapest way to make two maps
     agree. Here that gains nothing, and the first view's map is not pulled towards the second's at all.
     """
-    terms = dict.fromkeys(("er", "ecr"), first.cam.new_zeros(()))
-    if settings.equivariance and referable.any():
-        view = second_view(settings)
-        chosen = referable.nonzero()[:, 0].to(crops.device, non_blocking=True)
-        # A batch of referable eyes alone would tell BatchNorm the label.
-        with evaluating(network):
-            second = network(view.of_crops(crops[chosen]))
-        equivariant = _equivariant(view, first, second, chosen, fixed_first=True)
-        terms |= {name: settings.equivariance * values.sum() / len(crops) for name, values in equivariant.items()}
-    return terms
+    if not (settings.equivariance and weights.any()):
+        return dict.fromkeys(("er", "ecr"), first.cam.new_zeros(()))
+    view = second_view(settings)
+    chosen = weights.nonzero()[:, 0].to(crops.device, non_blocking=True)
+    shares = (settings.equivariance * weights[weights > 0] / len(crops)).to(crops.device, non_blocking=True)
+    # A batch of referable eyes alone would tell BatchNorm the label.
+    with evaluating(network):
+        second = network(view.of_crops(crops[chosen]))
+    equivariant = _equivariant(view, first, second, chosen, fixed_first=True)
+    return {name: (shares * values).sum() for name, values in equivariant.items()}
 
 
 def _equivariant(view: SecondView, first: Output, second: Output, chosen: Tensor | slice, fixed_first: bool) -> Terms:
@@ -106,19 +113,22 @@ def _equivariant(view: SecondView, first: Output, second: Output, chosen: Tensor
     }
 
 
-def outlining(outliner: nn.Module, teacher: nn.Module, crops: Tensor, drawn: Tensor) -> Terms:
-    """The first crops have lesions `drawn` on them. The rest are referable eyes, outlined by the teacher.
-
-    The teacher is the outliner's running average, looking at the mirror image. Its answer is made bolder, so the
-    outliner spreads from what drawn lesions taught it to the real ones that resemble them.
-    """
+def outlining(outliner: nn.Module, crops: Tensor, numbers: Tensor) -> Terms:
+    """The tensors are one of `OutlineBatches`."""
     retina = retina_of(crops)
-    target = drawn.float()
-    if len(crops) > len(drawn):
-        with torch.no_grad():
-            guess = teacher(crops[len(drawn) :].flip(3)).flip(3)
-        target = torch.cat([target, (_TEACHER_SHARPNESS * (guess + _TEACHER_BIAS)).sigmoid()])
-    return {"outline": outline(outliner(crops), target * retina, retina)}
+    log_probabilities = with_background(outliner(crops)).log_softmax(1)
+    marked = log_probabilities[:, 1:].exp() * retina
+    kinds = marked.shape[1]
+    target = (numbers.clamp(max=kinds) == torch.arange(1, kinds + 1, device=crops.device)[:, None, None]) * retina
+    lesions = target.sum(1, keepdim=True)
+    weights = retina * (1 + (_DOT_WEIGHT - 1) * (numbers == MICROANEURYSM))
+    right = log_probabilities.gather(1, numbers.clamp(max=kinds).long())
+    return {
+        "cross_entropy": -_PIXEL_WEIGHT * (weights * right).mean(),
+        "dice": dice_loss(marked.sum(1, keepdim=True), lesions),
+        "dice_by_kind": dice_loss(marked, target, over=(0, 2, 3)),
+        "false_marks": losses.worst_false_marks(-log_probabilities[:, :1] * retina, lesions),
+    }
 
 
 @contextmanager

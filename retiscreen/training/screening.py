@@ -140,5 +140,5 @@ def _train_outliner(outliner: torch.nn.Module, batches: OutlineBatches, folder: 
     recipe = Recipe(settings.outliner_steps, "adamw", _OUTLINER_DECAY, True, bfloat16, settings.seed)
     checkpoints = Checkpoints(folder, settings.checkpoint_minutes)
     loop = Loop(outliner, dict.fromkeys(outliner.parameters(), _OUTLINER_RATE), recipe, checkpoints)
-    for _ in loop.run(batches, partial(objectives.outlining, outliner, loop.result), "Training the outliner"):
+    for _ in loop.run(batches, partial(objectives.outlining, outliner), "Training the outliner"):
         outliner.load_state_dict(loop.result.state_dict())

@@ -48,6 +48,8 @@ class TrainSettings(Section):
     """Largest random change of brightness and contrast."""
     any_camera: bool = True
     """Vary each channel's gain and gamma and the sharpness, and allow for each source's own share of disease."""
+    drawn: Share = 0.35
+    """Share of grade-0 training eyes on which a few lesions are drawn, to show the classifier where to look."""
     outliner_steps: Annotated[Whole, Field(ge=0)] = 20000
     """Steps that the outliner trains for. With `start_from`, 0 keeps it as it is."""
     seed: Annotated[Whole, Field(ge=0)] = 0

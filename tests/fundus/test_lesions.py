@@ -2,9 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from retiscreen.fundus.augment import augment, change_camera
+from retiscreen.fundus.augment import augment, change_camera, random_window
 from retiscreen.fundus.crop import crop_file
-from retiscreen.fundus.lesions import plant
+from retiscreen.fundus.lesions import plant_many
 from tests.support import fundus, saved
 
 CROP = crop_file(saved(fundus(height=540)), 512)[0]
@@ -12,11 +12,25 @@ CROP = crop_file(saved(fundus(height=540)), 512)[0]
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_outline_is_where_the_pixels_changed(seed):
-    before, after = CROP.pixels(), CROP.pixels()
-    outline = plant(after, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    before = CROP.pixels()
+    after = CROP.pixels()
+    window = random_window(512, 384, rng)
+    numbers = np.zeros((512, 512), int)
+    numbers[window] = plant_many(after, window, rng)
     change = np.abs(after.astype(int) - before).max(2)
-    assert change[outline].mean() > 20 * change[~outline].mean()
+    assert change[numbers > 0].mean() > 20 * change[numbers == 0].mean()
     assert not change[before[..., 3] == 0].any()
+
+
+def test_blood_is_drawn_dark_and_exudates_bright_and_microaneurysms_small():
+    before = CROP.pixels()
+    after = CROP.pixels()
+    numbers = plant_many(after, np.s_[:, :], np.random.default_rng(0))
+    green = after[..., 1].astype(int) - before[..., 1]
+    assert [np.sign(green[numbers == number].mean()) for number in (1, 2, 3, 4)] == [-1, -1, 1, 1]
+    areas = cv2.connectedComponentsWithStats((numbers == 1).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    assert 2 <= np.median(areas) <= 12
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,6 +3,7 @@ import torch
 from torch.testing import assert_close
 
 from retiscreen.models.networks import build
+from retiscreen.models.outliner import gated
 from retiscreen.models.screener import Screener
 from retiscreen.models.settings import ModelSettings
 from retiscreen.training.batches import stacked
@@ -25,8 +26,21 @@ def test_every_arm_on_every_backbone_scores_alone_and_marks_only_retina(arm, bac
     assert_close(both.pooled[:1], first.pooled, atol=1e-4, rtol=1e-4)
     assert both.pooled.shape == (2, sum(screener.network.backbone.channels[-3:]))
     assert torch.equal(both.grade_logits[:, 1], both.logit)
+    if arm == "seam_mil":
+        assert both.kinds.shape[1] == 4
+        assert_close(both.kinds.sum(1, keepdim=True), both.evidence)
+    else:
+        assert both.kinds is None
     assert 0 < both.evidence.max() <= 1
     assert not both.evidence[crops[:, 3:] == 0].any()
+
+
+def test_far_from_the_activation_map_only_microaneurysms_remain_at_half_strength():
+    cam = torch.zeros(1, 1, 20, 20)
+    cam[..., 3, 3] = 1
+    kept = gated(torch.full((1, 4, 80, 80), 0.2), cam)[0]
+    assert kept[:, 14, 14].tolist() == pytest.approx([0.2] * 4)
+    assert kept[:, 70, 70].tolist() == pytest.approx([0.1, 0, 0, 0])
 
 
 def test_a_patch_is_scored_from_its_own_pixels_alone():

@@ -95,16 +95,31 @@ def test_a_table_of_one_class_still_teaches():
     assert source_biases(rows)[:2, 1].tolist() == [-1.5, 1.5]
 
 
+def test_lesions_are_drawn_only_on_grade_0_eyes_which_then_count_as_diseased(small_crops):
+    plain, drawn = (
+        GradedBatches(small_crops, small_training(batch_size=20, any_camera=False, drawn=share))[0] for share in (0, 1)
+    )
+    healthy = plain[1][:, 0] == 0
+    cells = drawn[4].flatten(1)
+    assert 0 < healthy.sum() < 20
+    assert torch.equal(cells.isfinite().all(1), healthy)
+    assert torch.equal(drawn[0][~healthy], plain[0][~healthy])
+    assert torch.equal(drawn[1][~healthy], plain[1][~healthy])
+    assert torch.equal(drawn[1][healthy, 0], cells[healthy].amax(1))
+    changed = torch.nn.functional.max_pool2d((drawn[0] != plain[0]).any(1, keepdim=True).float(), 16)
+    assert changed[drawn[4] == 1].mean() > 0.9
+
+
 def test_every_image_comes_once_an_epoch_with_its_own_labels(small_crops, monkeypatch):
-    batches = GradedBatches(small_crops, small_training(batch_size=4))
-    monkeypatch.setattr(batches, "augmented", lambda position, _: np.full((1, 1, 4), position))
-    crops, steps, referable, _ = (
+    batches = GradedBatches(small_crops, small_training(batch_size=4, drawn=0, any_camera=False))
+    monkeypatch.setattr(batches, "augmented", lambda position, _: np.full((16, 16, 4), position))
+    crops, steps, second_view, *_ = (
         torch.cat(parts) for parts in zip(*(batches[step] for step in range(25)), strict=True)
     )
     seen = crops[:, 0, 0, 0].tolist()
     grades = small_crops.rows["grade"].iloc[seen]
     assert steps.sum(1).tolist() == grades.tolist()
-    assert referable.tolist() == (grades >= 2).tolist()
+    assert second_view.tolist() == [3 * (grade >= 2 and at % 3 == 0) for at, grade in enumerate(grades)]
     assert sorted(seen[:50]) == sorted(seen[50:]) == list(range(50))
     assert seen[:50] != seen[50:]
 
