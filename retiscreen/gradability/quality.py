@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 
 from retiscreen.gradability.record import Quality
 
-POOR_FROM = 0.35
+POOR_FROM = 0.25
 _PENALTY = 0.2  # a photograph. Drawn defects are starker than real ones, and a looser fit would learn the drawing
 _ROUNDS = 3
 _DOUBTFUL_FROM = 0.3
