@@ -89,7 +89,8 @@ def main(
         for name, run in runs.items():
             if on_gpu:
                 torch.cuda.reset_peak_memory_stats()
-            rates[name] = rate = steps * settings.batch_size / run(crops)
+            rate = steps * settings.batch_size / run(crops)
+            rates[name] = rate
             line = f"{profile}, {size} px, {name}: {rate:.1f} generated images/s, {rate / rates['baseline']:.2f}x"
             if on_gpu:
                 line += f", {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB"

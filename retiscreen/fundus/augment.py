@@ -22,7 +22,8 @@ def augment(crop: np.ndarray, rng: np.random.Generator, shift: float, jitter: fl
     size = len(crop)
     centre = np.full(2, (size - 1) / 2)
     # One mirror and any turn make up both of the paper's flips.
-    linear = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(*SCALE))[:, :2] * (rng.choice((-1, 1)), 1)
+    turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 360), rng.uniform(*SCALE))[:, :2]
+    linear = turn * (rng.choice((-1, 1)), 1)
     offset = centre - linear @ centre + rng.uniform(-shift, shift, 2) * size
     moved = cv2.warpAffine(crop, np.column_stack([linear, offset]), (size, size), flags=cv2.INTER_LINEAR)
 

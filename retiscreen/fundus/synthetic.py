@@ -14,6 +14,7 @@ from retiscreen.io.tables import write_table
 from retiscreen.parallel import in_order
 
 _GRADES = (0, 0, 0, 2, 3)
+_SPLITS = ("train", "val", "train", "test", "train")
 _KINDS = {"haemorrhages": (0.8, 0.55, 0.6), "hard_exudates": (1.25, 1.75, 1.3)}  # gains of red, green and blue
 
 
@@ -64,8 +65,10 @@ def write_set(folder: Path, patients: int, height: int = 320) -> None:
     """`labels.csv` over two eyes a patient, and a lesion folder `lesions/` of the referable test eyes."""
 
     def write(eye: int) -> dict[str, object]:
-        patient, name = eye // 2, f"synthetic{eye // 2}_{('left', 'right')[eye % 2]}"
-        grade, split = _GRADES[patient % 5], ("train", "val", "train", "test", "train")[patient // 5 % 5]
+        patient, side = divmod(eye, 2)
+        name = f"synthetic{patient}_{('left', 'right')[side]}"
+        grade = _GRADES[patient % 5]
+        split = _SPLITS[patient // 5 % 5]
         drawing = draw_fundus(np.random.default_rng(eye), grade, height)
         files = {f"images/{name}.jpg": drawing.pixels[..., ::-1]}
         if split == "test" and grade:
@@ -107,7 +110,8 @@ def _vessels(
                 cv2.LINE_8,
                 shift=4,
             )  # type: ignore[call-overload]
-            point, calibre = step, calibre * 0.945
+            point = step
+            calibre *= 0.945
             if rng.random() < 0.13:
                 waiting.append((point, heading + rng.choice((-0.8, 0.8)), 0, calibre * 0.65))
     return canvas

@@ -20,9 +20,8 @@ def retina_of(crops: Tensor) -> Tensor:
 def imagenet(crops: Tensor) -> Tensor:
     """Channels last. It works on whole rows, since three values at a time is several times slower."""
     mean, std = 255 * _constant((IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD), crops).repeat(1, crops.shape[3])
-    rows = (
-        crops[:, :3].permute(0, 2, 3, 1).to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(2)
-    )
+    pixels = crops[:, :3].permute(0, 2, 3, 1)
+    rows = pixels.to(torch.float32, memory_format=torch.contiguous_format, copy=True).flatten(2)
     return rows.sub_(mean).div_(std).unflatten(2, (-1, 3)).permute(0, 3, 1, 2)
 
 
