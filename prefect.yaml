@@ -1,13 +1,7 @@
 name: retiscreen
 
-definitions:
-  one_at_a_time: &one_at_a_time
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
-    work_pool:
-      name: retiscreen
-
+# Set no concurrency_limit: a lock in the workspace keeps runs apart, and unlike a slot it ends with a killed run.
+# Set no concurrency_limit: a lock in the workspace keeps runs apart, and unlike a slot it ends with a killed run.
 deployments:
   - name: default
     description: Bring this workspace up to date, on a worker that can see its folder.
@@ -17,7 +11,8 @@ deployments:
     schedules:
       - cron: "0 2 * * 0"
         slug: weekly
-    <<: *one_at_a_time
+    work_pool:
+      name: retiscreen
 
   - name: kubernetes
     description: The same, with training sent to the work pool retiscreen-gpu.
@@ -30,9 +25,11 @@ deployments:
       - cron: "0 2 * * 0"
         slug: weekly
         active: false
-    <<: *one_at_a_time
+    work_pool:
+      name: retiscreen
 
   - name: default
     description: The champion scores what is new under `source`. Add parameters and a schedule to run it unattended.
     entrypoint: flows.score.score_flow
-    <<: *one_at_a_time
+    work_pool:
+      name: retiscreen

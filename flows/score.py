@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from prefect import flow
-from prefect.artifacts import create_markdown_artifact
 from prefect.states import Completed, State
 
 from components.jobs.score import score_new
 from components.workspace.folder import Workspace
-from flows.runtime.logs import cells_withheld, relayed_logs
+from flows.runtime.artifacts import show_text
+from flows.runtime.logs import cells_withheld
+from flows.runtime.runs import workspace_flow
 from retiscreen.data.patient_lookup import PatientsFrom
 from retiscreen.engine.allocator import keep_freed_memory
 
 
-@flow(name="score-flow")
+@workspace_flow("score-flow")
 def score_flow(
     source: str, out: str, workspace: str = ".", table: str | None = None, patients_from: PatientsFrom = "names"
 ) -> State[None]:
@@ -27,10 +27,10 @@ def score_flow(
         patients_from: Where to find the patients that no table gives: file names, folder names or DICOM tags.
     """
     keep_freed_memory()
-    with relayed_logs():
-        opened = Workspace.open(workspace)
+    opened = Workspace.open(workspace)
+    with opened.locks.writing_to(opened.place(out).url):
         scored = score_new(opened, source, out, table, patients_from, partial(cells_withheld, opened.scratch))
     if scored.rows.empty:
         return Completed(name="NothingNew", message=scored.disclosable())
-    create_markdown_artifact(scored.disclosable(), key="scoring")
+    show_text("scoring", scored.disclosable())
     return Completed(name="Drifted" if scored.drift else "Completed", message=scored.disclosable())

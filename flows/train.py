@@ -1,21 +1,23 @@
 """train-flow: from graded photographs to a checked model and its masks."""
 
-from prefect import flow
-from prefect.artifacts import create_table_artifact
-from prefect.states import Completed, State
+import csv
+
+from prefect.states import Completed, Failed, State
 
 from components.workspace.folder import Workspace
 from components.workspace.pipelines import FUNDUS
 from components.workspace.push import can_push, push_run
-from components.workspace.results import Evaluation, Promotion
+from components.workspace.results import Evaluation, Promotion, Training
 from components.workspace.standing import outcome
-from flows.runtime.logs import relayed_logs
+from flows.runtime.artifacts import show_table, show_text
+from flows.runtime.local import REFUSED
+from flows.runtime.runs import workspace_flow
 from flows.runtime.tasks import run_stages
 from flows.train_stage import sent_to
 from retiscreen.progress import log
 
 
-@flow(name="train-flow")
+@workspace_flow("train-flow")
 def train_flow(workspace: str = ".", push: bool = False, train_on: str | None = None) -> State[None]:
     """Bring a workspace up to date. Stages whose inputs have not changed are skipped.
 
@@ -25,17 +27,24 @@ def train_flow(workspace: str = ".", push: bool = False, train_on: str | None = 
         train_on: A deployment of train-stage, to which training alone is sent.
     """
     here = Workspace.open(workspace, FUNDUS)
-    with here.locks.run(), relayed_logs():
+    with here.locks.run():
         push = push and can_push(here)
         results = run_stages(here, {"train": sent_to(train_on)} if train_on else {})
         verdict = Promotion(here.results).verdict()
         if push:
             push_run(here, str(verdict))
+        message = outcome(here)
         if not any(result.fresh for result in results):
             log.info("Nothing new: every stage was up to date")
-            return Completed(name="NothingNew", message=f"Nothing new: every stage was up to date. {outcome(here)}")
-        metrics = Evaluation(here.results).metrics()
-        message = outcome(here)
-    notes = [message, str(metrics.lesions)] if metrics.lesions else [message]
-    create_table_artifact(metrics.headlines(), key="figures", description="\n\n".join(notes))
-    return Completed(name="Refused" if verdict.refused else "Completed", message=message)
+            return Completed(name="NothingNew", message=f"Nothing new: every stage was up to date. {message}")
+        _show(here, message)
+    # Prefect colours a run by its state's type, whatever its name.
+    return Failed(name=REFUSED, message=message) if verdict.refused else Completed(message=message)
+
+
+def _show(workspace: Workspace, verdict: str) -> None:
+    metrics = Evaluation(workspace.results).metrics()
+    notes = [verdict, str(metrics.lesions)] if metrics.lesions else [verdict]
+    show_table("figures", metrics.headlines(), "\n\n".join(notes))
+    show_table("curves", list(csv.DictReader(Training(workspace.results).curves.read_text().splitlines())))
+    show_text("verdict", verdict)

@@ -1,42 +1,55 @@
 """Sending the train stage to another work pool, whose workers see the same workspace folder."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
+from functools import partial
+from typing import TypeVar, cast
 from uuid import UUID
 
 import httpx
-from prefect import flow, get_client
+from prefect import get_client
 from prefect.client.schemas import FlowRun
 from prefect.deployments import run_deployment
-from prefect.states import Cancelling, State
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelling, Completed, State
 
 from components.workspace.folder import Workspace
 from components.workspace.pipeline import Result
 from components.workspace.stage import run_stage
-from flows.runtime.logs import relayed_logs
+from flows.runtime.runs import workspace_flow
 from flows.runtime.tasks import Runner
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
 
+T = TypeVar("T")
 _SECONDS_BETWEEN_LOOKS = 2
 
 
-@flow(name="train-stage")
-def train_stage(workspace: str, loan: str) -> None:
+@workspace_flow("train-stage")
+def train_stage(workspace: str, loan: str) -> State[None]:
     """Train for the train-flow that lent its workspace. That flow records the stage."""
     here = Workspace.open(workspace)
-    with here.locks.borrowed(loan), relayed_logs():
+    with here.locks.borrowed(loan):
         run_stage(here, "train")
+    return Completed()
 
 
 def sent_to(deployment: str) -> Runner:
+    try:
+        with get_client(sync_client=True) as client:
+            _patiently(lambda: client.read_deployment_by_name(deployment))
+    except ObjectNotFound:
+        raise RetiscreenError(f"there is no deployment {deployment}: start `retiscreen serve --gpu-pool`") from None
+
     def send(workspace: Workspace, stage: str) -> Result:
-        parameters = {"workspace": str(workspace.root), "loan": workspace.locks.lend()}
-        child = cast(FlowRun, run_deployment(deployment, parameters=parameters, timeout=0))
-        log.info("Training as flow run %s of %s", child.name, deployment)
+        loan = workspace.locks.lend()
+        parameters = {"workspace": str(workspace.root), "loan": loan}
+        start = partial(run_deployment, deployment, parameters=parameters, timeout=0, idempotency_key=loan)
+        child = cast(FlowRun, _patiently(start))
+        log.info("Training as flow run %s of %s", child.id, deployment)
         # run_deployment neither raises for a failed run nor stops one that is no longer waited for.
-        end = _wait_or_cancel(child.id)
+        end = wait_or_cancel(child.id)
         if not end.is_completed():
             raise RetiscreenError(f"training on {deployment} ended as {end.name}: {end.message}")
         return workspace.pipeline.stage(stage).result(workspace.results)
@@ -44,15 +57,29 @@ def sent_to(deployment: str) -> Runner:
     return send
 
 
-def _wait_or_cancel(run: UUID) -> State[None]:
+def wait_or_cancel(run: UUID) -> State[None]:
+    """Its last state. It is cancelled if this process is told to stop meanwhile."""
     with get_client(sync_client=True) as client:
         try:
             while True:
-                # Training outlasts a restart of the server.
-                with suppress(httpx.TransportError):
-                    if (state := client.read_flow_run(run).state) and state.is_final():
-                        return state
+                state = _patiently(lambda: client.read_flow_run(run).state)
+                if state and state.is_final():
+                    return state
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
         except BaseException:
-            client.set_flow_run_state(run, Cancelling(message="The parent run was stopped"))
+            with suppress(httpx.HTTPError, ObjectNotFound):
+                client.set_flow_run_state(run, Cancelling(message="The parent run was stopped"))
             raise
+
+
+def _patiently(request: Callable[[], T]) -> T:
+    """Training outlasts a server that is away, overloaded or at fault."""
+    while True:
+        try:
+            return request()
+        except httpx.HTTPStatusError as error:
+            if error.response.is_client_error and error.response.status_code not in (408, 429):
+                raise
+        except httpx.TransportError:
+            pass
+        time.sleep(_SECONDS_BETWEEN_LOOKS)

@@ -57,7 +57,8 @@ def api(path, body=None, method="POST"):
         # The server says 503 while SQLite is locked, and Prefect's own client tries again too.
         return response.status_code != 503 and response
 
-    return wait_for(answer, 60).raise_for_status().json()
+    response = wait_for(answer, 60).raise_for_status()
+    return response.json() if response.content else None
 
 
 def wait_for(condition, seconds=300, every=0.3):
@@ -70,7 +71,8 @@ def wait_for(condition, seconds=300, every=0.3):
 
 @contextmanager
 def served(workspace, *options):
-    port, log = free_port(), workspace.root.parent / "serve.log"
+    port = free_port()
+    log = workspace.root.parent / "serve.log"
     command = ["retiscreen", "serve", "--workspace", workspace.root, "--port", str(port), *options]
     environment = QUICK_WORKER | {"PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2"}
     with serving(command, log, environment=environment) as process, pytest.MonkeyPatch.context() as patch:

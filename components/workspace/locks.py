@@ -1,14 +1,20 @@
 """One run at a time in a workspace. The run may lend it to one other process, which may be on another machine."""
 
+import hashlib
+import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from retiscreen.errors import RetiscreenError
+
+
+class Busy(RetiscreenError):
+    """Another process holds the lock, and is alive."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,10 @@ class Locks:
             with self.holding("loan.lock"):
                 pass
             yield
+
+    def writing_to(self, url: str) -> AbstractContextManager[None]:
+        """For a job that needs only that place to itself, and so can go on beside training."""
+        return self.holding(f"place-{hashlib.sha256(os.fsencode(url)).hexdigest()[:12]}.lock")
 
     def lend(self) -> str:
         """For the holder of the lock: the ticket with which one other process may work here."""
@@ -44,6 +54,6 @@ class Locks:
         try:
             held = FileLock(self.scratch / name).acquire(blocking=False)
         except Timeout:
-            raise RetiscreenError(f"another run is at work in {self.scratch.parent}: wait for it to end") from None
+            raise Busy(f"another run is at work in {self.scratch.parent}: wait for it to end") from None
         with held:
             yield

@@ -26,7 +26,7 @@ _SECONDS_TO_START = 300
 
 @dataclass(frozen=True)
 class Server:
-    url: str
+    port: int
     process: "subprocess.Popen[bytes]"
     home: Path
 
@@ -44,11 +44,14 @@ class Server:
             raise RetiscreenError(
                 f"port {port} is taken: choose another, or set PREFECT_API_URL to use that server"
             ) from None
-        url = f"http://127.0.0.1:{port}/api"
-        environment = NO_CALLS_HOME | dict(os.environ) | {"PREFECT_HOME": str(home), "PREFECT_API_URL": url}
+        environment = NO_CALLS_HOME | dict(os.environ) | {"PREFECT_HOME": str(home), "PREFECT_API_URL": _url(port)}
         command = [*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port), "--ui" if ui else "--no-ui"]
-        with (home / "server.log").open("w") as log:
-            return cls(url, supervised(command, environment, log), home)
+        with (home / "server.log").open("a") as log:
+            return cls(port, supervised(command, environment, log), home)
+
+    @property
+    def url(self) -> str:
+        return _url(self.port)
 
     def wait(self) -> None:
         deadline = time.monotonic() + _SECONDS_TO_START
@@ -59,3 +62,7 @@ class Server:
                     return (self.home / "ready").touch()
                 time.sleep(0.1)
         raise RetiscreenError(f"the Prefect server did not start: see {self.home / 'server.log'}")
+
+
+def _url(port: int) -> str:
+    return f"http://127.0.0.1:{port}/api"

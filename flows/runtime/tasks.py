@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from typing import Any, cast
 
-from prefect import task
+from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
 
 from components.workspace import dvc
 from components.workspace.folder import Workspace
@@ -22,22 +24,25 @@ def run_stages(workspace: Workspace, runners: Mapping[str, Runner] | None = None
     """For the holder of the workspace's lock. `runners` get some stages done another way, by name."""
     keep_freed_memory()
     migrate(workspace)
-    results: dict[type[Result], Result] = {}
+    states: dict[type[Result], State[Any]] = {}
+    results = []
     for stage in workspace.pipeline.stages:
         runner = (runners or {}).get(stage.name, run_stage)
-        # Prefect draws its graph from the results that each task is handed.
-        results[stage.result] = _as_task(workspace, stage, runner)(*(results[out.owner] for out in stage.needs))
-    return list(results.values())
+        # Prefect draws its graph from the states that each task is handed.
+        needs = [states[out.owner] for out in stage.needs]
+        states[stage.result] = _as_task(workspace, stage, runner)(*needs, return_state=True)
+        results.append(cast(Result, states[stage.result].result()))
+    return results
 
 
-def _as_task(workspace: Workspace, stage: Stage, runner: Runner) -> Callable[..., Result]:
+def _as_task(workspace: Workspace, stage: Stage, runner: Runner) -> Task[..., Any]:
     """It is skipped if DVC finds the stage current, and recorded with DVC once it has finished."""
 
-    @task(name=stage.name, cache_policy=NO_CACHE)
-    def run(*needs: Result) -> Result:
+    @task(name=stage.name, task_run_name=stage.name, cache_policy=NO_CACHE)
+    def run(*needs: Result) -> Result | State[Result]:
         if dvc.is_current(workspace.root, stage.name):
             log.info("%s: up to date", stage.name)
-            return stage.result(workspace.results, fresh=False)
+            return Completed(name="Skipped", message="Up to date", data=stage.result(workspace.results, fresh=False))
         log.info("%s: running", stage.name)
         with cells_withheld(workspace.scratch) if stage.quotes_tables else nullcontext():
             runner(workspace, stage.name)

@@ -1,5 +1,6 @@
 """SIGKILL at random moments. RETISCREEN_TEST_KILLS is how many, in chains of five to a workspace."""
 
+import math
 import os
 import random
 import time
@@ -12,6 +13,7 @@ from tests.support import processes_with, retiscreen, serving
 
 pytestmark = pytest.mark.drill
 STAGES = ["fingerprint", "download", "split", "preprocess", "train", "calibrate", "evaluate", "promote", "export_masks"]
+KILLS = int(os.environ.get("RETISCREEN_TEST_KILLS", 5))
 CHANGES = {"train.epochs": 3, "train.outliner_steps": 20, "train.checkpoint_minutes": 0.005, "export_masks.url": "out"}
 RESULTS = ["model/model.*", "reports/*.json", "training/curves.csv", "training/maps/*", "out/predictions.csv"]
 RESULTS += ["out/*/*/masks/*.png", "out/*/*/manifest.json"]
@@ -47,12 +49,12 @@ def undisturbed(small_set, tmp_path_factory):
     return results(workspace), {stage: began[after] - began[stage] for stage, after in pairwise(began)}
 
 
-@pytest.mark.parametrize("chain", range(int(os.environ.get("RETISCREEN_TEST_KILLS", 5)) // 5))
+@pytest.mark.parametrize("chain", range(math.ceil(KILLS / 5)))
 def test_a_killed_run_ends_as_an_undisturbed_one(undisturbed, small_set, tmp_path, chain):
     expected, lengths = undisturbed
     order, rng = list(lengths), random.Random(chain)
     others = [stage for stage in order if stage != "train"]
-    chosen = ["train", "train", *(others[(chain + 3 * step) % len(others)] for step in range(3))]
+    chosen = ["train", *(others[(chain + 3 * step) % len(others)] for step in (2, 1, 0)), "train"][: KILLS - 5 * chain]
     workspace = tiny_workspace(tmp_path / "ws", small_set, CHANGES)
     for stage in sorted(chosen, key=order.index):
         moment = (order.index(stage), rng.uniform(0, lengths[stage] * (0.6 if stage == "train" else 0.9)))

@@ -2,10 +2,12 @@
 
 import io
 import json
+import os
 import re
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -13,7 +15,8 @@ import pytest
 from components.workspace.folder import Workspace
 from components.workspace.push import BRANCH, can_push, push_run
 from retiscreen.errors import RetiscreenError
-from tests.serving import api, served, tiny_workspace
+from tests.proxy import proxy
+from tests.serving import api, served, tiny_workspace, wait_for
 from tests.support import fundus, retiscreen, run, saved, serving
 
 LOOKING = ["fingerprint", "download"]
@@ -54,6 +57,15 @@ def flow(workspace, *arguments):
     return re.findall(r"(\w+): running", retiscreen("run", "--workspace", workspace.root, *arguments).stderr)
 
 
+def last_run():
+    return api("flow_runs/filter", {"sort": "START_TIME_DESC", "flow_runs": {"start_time": {"is_null_": False}}})[0]
+
+
+def ended_tasks(flow_run):
+    tasks = api("task_runs/filter", {"flow_runs": {"id": {"any_": [flow_run["id"]]}}})
+    return {task["name"]: task for task in tasks if task["state_type"] == "COMPLETED"}
+
+
 def test_a_deployment_run_puts_masks_in_s3_and_figures_in_prefect(deployed, s3):
     def fetch(key):
         return s3.get_object(Bucket="pipeline", Key=f"masks/{key}")["Body"].read()
@@ -64,7 +76,11 @@ def test_a_deployment_run_puts_masks_in_s3_and_figures_in_prefect(deployed, s3):
     tasks = {task["name"].split("-")[0] for task in api("task_runs/filter")}
     assert tasks == {*LOOKING, "split", "preprocess", "train", "calibrate", "evaluate", "promote", "export_masks"}
     auroc = json.loads((deployed / "reports/metrics.json").read_text())["test"]["auroc"]
-    assert f"{auroc:.3f}" in api("artifacts/filter")[0]["data"]
+    artifacts = {artifact["key"]: artifact["data"] for artifact in api("artifacts/filter")}
+    assert f"{auroc:.3f}" in artifacts["figures"]
+    assert float(json.loads(artifacts["curves"])[0]["er"]) == pd.read_csv(deployed / "training/curves.csv")["er"][0]
+    assert "is the champion" in artifacts["verdict"]
+    assert api("deployments/name/train-flow/kubernetes", method="GET")["paused"]
     assert any("validation AUROC" in line["message"] for line in api("logs/filter"))
 
 
@@ -104,6 +120,11 @@ def test_each_runner_does_only_what_a_change_touches_and_leaves_the_other_nothin
     workspace.change({"promote.tolerance": 0.99})
     assert repro(workspace) == [*LOOKING, "promote"]
     assert flow(workspace) == LOOKING
+    latest = last_run()
+    assert (latest["name"].split()[0], latest["state_name"]) == ("ws", "NothingNew")
+    tasks = wait_for(lambda: len(found := ended_tasks(latest)) == 9 and found, 60)
+    assert sorted(name for name, task in tasks.items() if task["state_name"] != "Skipped") == sorted(LOOKING)
+    assert tasks["train"]["task_inputs"]["needs"][0]["id"] == tasks["preprocess"]["id"]
     assert flow(workspace, "--set", "calibrate.sensitivity=0.5", "--set", "export_masks.url=out") == [
         *LOOKING,
         "calibrate",
@@ -130,6 +151,36 @@ def test_a_replaced_photograph_is_noticed_and_a_stopped_stage_is_not_recorded(wo
     stale = json.loads(run("dvc", "status", "--json", cwd=workspace.root).stdout)
     assert "train" in stale
     assert "preprocess" not in stale
+
+
+def test_a_refusal_is_not_green_and_reaches_the_webhook_of_the_docs(workspace, monkeypatch):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    docs = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    told = []
+    with proxy(os.environ["PREFECT_API_URL"], lambda request: told.append(request.body) or 500) as webhook:
+        monkeypatch.setenv("WEBHOOK_URL", webhook)
+        with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+            exec(re.search(r"```python\n(.*?)```", docs, re.DOTALL)[1], {})
+        flow(workspace, "--set", "promote.store=empty", "--set", "promote.min_auroc=1")
+        assert (last_run()["state_name"], last_run()["state_type"]) == ("Refused", "FAILED")
+        assert re.search(r"ws .* Refused.*under the floor", json.loads(wait_for(lambda: told, 60)[0])["text"])
+    api(f"automations/{api('automations/filter')[0]['id']}", method="DELETE")
+
+
+def test_a_server_error_does_not_cancel_training_on_another_pool(deployed):
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from flows.train_stage import wait_or_cancel
+
+    child = api("flow_runs/", {"flow_id": api("flows/filter")[0]["id"], "state": {"type": "COMPLETED"}})["id"]
+    faults = [500]
+    with (
+        proxy(os.environ["PREFECT_API_URL"], lambda request: child in request.path and faults and faults.pop()) as url,
+        temporary_settings({PREFECT_API_URL: url}),
+    ):
+        assert wait_or_cancel(child).is_completed()
+    assert not faults
 
 
 def test_a_failure_inside_the_flow_is_one_last_line(workspace):

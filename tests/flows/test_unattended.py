@@ -2,8 +2,10 @@
 
 import shutil
 import signal
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pandas as pd
 import pytest
 
@@ -12,6 +14,7 @@ from tests.serving import QUICK_WORKER, api, served, tiny_workspace, wait_for
 from tests.support import fundus, processes_with, run, saved, serving
 
 pytestmark = pytest.mark.drill
+ENDLESS = {"train.model.arm": "plain", "train.epochs": 10_000}
 
 
 def deployment(name):
@@ -48,39 +51,66 @@ def fired():
     return wait_for(lambda: [found for found in runs_of("train-flow/default") if found not in before])[0]
 
 
-def test_a_schedule_trains_then_finds_nothing_then_crops_only_the_new(s3, bucket, small_set, tmp_path):
-    workspace = tiny_workspace(tmp_path / "ws", small_set, {"export_masks.url": f"s3://{bucket}/out"})
+def is_up():
+    with suppress(httpx.TransportError):
+        return api("health", method="GET")
+
+
+def epochs(workspace):
+    return (workspace.root.parent / "serve.log").read_text().count("Epoch ")
+
+
+def test_schedules_go_on_after_a_kill_of_the_server_and_of_serve(s3, bucket, small_set, tmp_path):
+    workspace = tiny_workspace(tmp_path / "ws", small_set, {"export_masks.url": f"s3://{bucket}/out"} | ENDLESS)
     run("dvc", "remote", "add", "--default", "store", f"s3://{bucket}/dvc", cwd=workspace.root)
     deployments = read_yaml(workspace.root / "prefect.yaml")
     assert deployments["deployments"][0].pop("schedules")[0]["cron"] == "0 2 * * 0"
+    deployments["deployments"][0]["concurrency_limit"] = {"limit": 1, "collision_strategy": "CANCEL_NEW"}  # as in 0.2.0
     write_yaml(deployments, workspace.root / "prefect.yaml")
-    with served(workspace) as server:
-        assert ended(first := fired())["name"] == "Completed", log_of(first)
-        assert ended(fired())["name"] == "NothingNew"
+    home = str(workspace.scratch / "server")
+    with served(workspace) as serve:
+        assert deployment("train-flow/default")["global_concurrency_limit"] is None
+        killed = started("train-flow/default")
+        wait_for(lambda: "Epoch 1" in log_of(killed))
 
-        labels = pd.read_csv(workspace.root / "photos/labels.csv")
-        for number in range(3):
-            (workspace.root / f"photos/new{number}.jpg").write_bytes(saved(fundus(number), "JPEG"))
-        new = pd.DataFrame({"image": [f"new{n}.jpg" for n in range(3)], "grade": 0, "split": "train"})
-        pd.concat([labels, new]).to_csv(workspace.root / "photos/labels.csv", index=False)
-        third = fired()
-        assert ended(third)["name"] == "Completed"
-        wait_for(lambda: "Pushed" in log_of(third), 30)
-        assert "Cropping 3 images; 50 are cropped already" in log_of(third)
-        assert "train: running" in log_of(third)
-        assert run("git", "rev-list", "--count", "retiscreen-runs", cwd=workspace.root).stdout == "2\n"
+        (server,) = (process for process in processes_with("PREFECT_HOME", home) if "-P" not in process.cmdline())
+        server.kill()
+        server.wait(10)
+        wait_for(is_up)
+        before = epochs(workspace)
+        wait_for(lambda: epochs(workspace) > before, 60)
+        assert state(killed)["type"] == "RUNNING"
 
-        scoring = ended(started("score-flow/default", source="photos/images", out=f"s3://{bucket}/scored"))
-        assert "50 ok" in scoring["message"]
+        serve.kill()
+        wait_for(lambda: not processes_with("PREFECT__FLOW_RUN_ID", killed), 10)
+        wait_for(lambda: not processes_with("PREFECT_HOME", home), 10)
 
-        workspace.change({"train.model.arm": "plain", "train.epochs": 10_000})
+    labels = pd.read_csv(workspace.root / "photos/labels.csv")
+    for number in range(3):
+        (workspace.root / f"photos/new{number}.jpg").write_bytes(saved(fundus(number), "JPEG"))
+    new = pd.DataFrame({"image": [f"new{n}.jpg" for n in range(3)], "grade": 0, "split": "train"})
+    pd.concat([labels, new]).to_csv(workspace.root / "photos/labels.csv", index=False)
+    workspace.change({"train.epochs": 1})
+    with served(workspace) as serve:
+        assert ended(killed)["type"] == "CRASHED"
+        assert "RUNNING" not in [task["state_type"] for task in api("task_runs/filter")]
+        following = fired()
+        assert ended(following)["name"] == "Completed", log_of(following)
+        wait_for(lambda: "Pushed" in log_of(following), 30)
+        assert "Cropping 3 images; 50 are cropped already" in log_of(following)
+        assert run("git", "rev-list", "--count", "retiscreen-runs", cwd=workspace.root).stdout == "1\n"
+
+        scoring = started("score-flow/default", source="photos/images", out=f"s3://{bucket}/scored")
+        assert "what was new: 50 ok" in ended(scoring)["message"]
+
+        workspace.change(ENDLESS)
         last = started("train-flow/default")
         wait_for(lambda: "Epoch 1" in log_of(last))
         assert processes_with("PREFECT__FLOW_RUN_ID", last)
-        server.send_signal(signal.SIGTERM)
-        assert server.wait(60) == 0
+        serve.send_signal(signal.SIGTERM)
+        assert serve.wait(60) == 0
     wait_for(lambda: not processes_with("PREFECT__FLOW_RUN_ID", last), 10)
-    wait_for(lambda: not processes_with("PREFECT_HOME", str(workspace.scratch / "server")), 10)
+    wait_for(lambda: not processes_with("PREFECT_HOME", home), 10)
 
 
 def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(small_set, tmp_path):
@@ -89,6 +119,7 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
     with served(workspace, "--gpu-pool"), serving(worker, tmp_path / "gpu.log", environment=QUICK_WORKER):
         active = [deployment(f"train-flow/{name}")["schedules"][0]["active"] for name in ("default", "kubernetes")]
         assert active == [False, True]
+        assert not deployment("train-flow/kubernetes")["paused"]
         assert ended(parent := started("train-flow/kubernetes"))["name"] == "Completed", log_of(parent)
         (child,) = runs_of("train-stage/gpu")
         assert api(f"flow_runs/{child}", method="GET")["work_pool_name"] == "retiscreen-gpu"
@@ -99,8 +130,8 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
         failed = ended(started("train-flow/kubernetes"))
         assert (failed["type"], "the loss stopped being finite" in failed["message"]) == ("FAILED", True)
 
-        shutil.rmtree(workspace.scratch / "checkpoints")
-        workspace.change({"train.learning_rate": 0.001, "train.model.arm": "plain", "train.epochs": 10_000})
+        shutil.rmtree(workspace.checkpoints, ignore_errors=True)
+        workspace.change({"train.learning_rate": 0.001} | ENDLESS)
         parent = started("train-flow/kubernetes")
         child = wait_for(lambda: runs_of("train-stage/gpu")[2:])[0]
         wait_for(lambda: "Epoch 1" in log_of(child))

@@ -4,8 +4,5 @@ deployments:
   - name: default
     description: Bring this OCT workspace up to date, on a worker that can see its folder.
     entrypoint: flows.oct.oct_flow
-    concurrency_limit:
-      limit: 1
-      collision_strategy: CANCEL_NEW
     work_pool:
       name: retiscreen

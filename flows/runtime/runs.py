@@ -1,0 +1,51 @@
+"""What every flow's runs have in common."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import wraps
+from pathlib import Path
+from typing import ParamSpec
+from uuid import UUID
+
+from prefect import Flow, flow
+from prefect.runtime import flow_run
+from prefect.states import Cancelled, State
+
+from components.workspace.folder import Workspace
+from components.workspace.locks import Busy
+from flows.runtime import liveness
+from flows.runtime.logs import relayed_logs
+
+P = ParamSpec("P")
+
+
+def workspace_flow(name: str) -> Callable[[Callable[P, State[None]]], Flow[P, State[None]]]:
+    """A flow with a parameter `workspace`. A run is named after that, and is cancelled if another is at work there.
+
+    Prefect's own concurrency limits are not used: a slot outlives a killed run, and a run that cannot renew its slot
+    while the server is away is stopped.
+    """
+
+    def decorate(function: Callable[P, State[None]]) -> Flow[P, State[None]]:
+        @wraps(function)
+        def run(*arguments: P.args, **named: P.kwargs) -> State[None]:
+            scratch = Workspace.open(_folder()).scratch
+            liveness.report_dead(scratch)
+            liveness.register(scratch, UUID(flow_run.id))
+            try:
+                with relayed_logs():
+                    return function(*arguments, **named)
+            except Busy as error:
+                return Cancelled(message=str(error))
+
+        return flow(name=name, flow_run_name=_run_name)(run)
+
+    return decorate
+
+
+def _folder() -> Path:
+    return Path(flow_run.parameters.get("workspace", "."))
+
+
+def _run_name() -> str:
+    return f"{_folder().resolve().name} {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
