@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 CUT, LOST = "the answer is cut in mid-body", "the request is carried out and never answered"
-_S3_CODES = {409: "ConditionalRequestConflict", 500: "InternalError", 503: "SlowDown"}
+_S3_CODES = {403: "AccessDenied", 409: "ConditionalRequestConflict", 500: "InternalError", 503: "SlowDown"}
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -5,17 +5,19 @@ import hashlib
 import mimetypes
 import os
 import posixpath
+import uuid
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from components.storage.s3 import CONNECTIONS, S3, Connection, bucket_and_key
 from retiscreen.errors import RetiscreenError
-from retiscreen.io.destination import Destination, Folder, Snapshot
+from retiscreen.io.destination import Destination, Folder, Snapshot, WriteConflict
 from retiscreen.io.settings import checked_place
 from retiscreen.parallel import in_order
 
 _MOST_ASKED_SINGLY = 1024
+_WRITE = "retiscreen-write"
 
 
 def destination_at(url: str, base: Path = Path()) -> Destination:
@@ -34,9 +36,9 @@ class Prefix(Destination):
         self._s3 = Connection()
 
     def get(self, name: str) -> Snapshot:
-        with suppress(FileNotFoundError), self._s3.to(f"{self.url}/{name}") as client:
-            found = client.get_object(**self._address(name))
-            return Snapshot(found["Body"].read(), found["ETag"])
+        with suppress(FileNotFoundError):
+            found = self._s3.request("get_object", f"{self.url}/{name}")
+            return Snapshot(found["Body"], found["ETag"])
         return Snapshot()
 
     def put(self, name: str, data: bytes, instead_of: Snapshot | None = None) -> None:
@@ -45,14 +47,21 @@ class Prefix(Destination):
             # The one checksum that every compatible store verifies.
             "ContentMD5": base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode(),
         }
-        if instead_of:
-            headers |= {"IfMatch": instead_of.tag} if instead_of.tag else {"IfNoneMatch": "*"}
-        with self._s3.to(self.url) as client:
-            client.put_object(**self._address(name), Body=data, **headers)
+        location = f"{self.url}/{name}"
+        if not instead_of:
+            self._s3.request("put_object", location, Body=data, **headers)
+            return
+        headers |= {"IfMatch": instead_of.tag} if instead_of.tag else {"IfNoneMatch": "*"}
+        write = uuid.uuid4().hex
+        try:
+            self._s3.request("put_object", location, Body=data, Metadata={_WRITE: write}, **headers)
+        except (WriteConflict, FileNotFoundError):
+            # If the answer to a write is lost, it is sent again, and conflicts with itself.
+            if self._last_write(location) != write:
+                raise WriteConflict(f"{location} was written by someone else") from None
 
     def delete(self, name: str) -> None:
-        with self._s3.to(f"{self.url}/{name}") as client:
-            client.delete_object(**self._address(name))
+        self._s3.request("delete_object", f"{self.url}/{name}")
 
     def sizes(self, folder: str) -> dict[str, int]:
         return self._listing(folder)
@@ -67,14 +76,15 @@ class Prefix(Destination):
         return listed.intersection(names)
 
     def _exists(self, name: str) -> bool:
-        first = next(self._s3.objects(f"{self.url}/{name}", MaxKeys=1), None)
-        return first is not None and first["Key"] == self._address(name)["Key"]
+        return self._s3.listed(f"{self.url}/{name}") is not None
+
+    def _last_write(self, location: str) -> str | None:
+        with suppress(FileNotFoundError):
+            metadata = self._s3.request("head_object", location)["Metadata"]
+            return next((value for name, value in metadata.items() if name.lower() == _WRITE), None)
+        return None
 
     def _listing(self, folder: str, **options: object) -> dict[str, int]:
         url = posixpath.join(self.url, folder, "")
         prefix = bucket_and_key(url)[1]
         return {item["Key"].removeprefix(prefix): item["Size"] for item in self._s3.objects(url, **options)}
-
-    def _address(self, name: str) -> dict[str, str]:
-        bucket, key = bucket_and_key(f"{self.url}/{name}")
-        return {"Bucket": bucket, "Key": key}

@@ -1,10 +1,12 @@
 """Input files on disk or in S3."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from components.storage.s3 import S3, Connection, bucket_and_key
+from components.storage.s3 import S3, Connection, Denied, bucket_and_key
 from retiscreen.errors import NoInputs
 from retiscreen.io.blobs import Blob
 from retiscreen.io.files import Entry, Files
@@ -23,10 +25,10 @@ class Storage(Files):
         bucket, key = bucket_and_key(root)
         folder = f"{key.rstrip('/')}/".lstrip("/")
         found = False
-        for item in self.s3.objects(root):
+        for item in self._objects_at(root):
             name, location = item["Key"], f"{S3}{bucket}/{item['Key']}"
             leaf = name.rpartition("/")[2]
-            if leaf and not leaf.startswith(".") and (name == key or name.startswith(folder)):
+            if leaf and not leaf.startswith("."):
                 self._listed[location] = (item["Size"], item["ETag"].strip('"'))
                 found = True
                 yield Entry(location, leaf if name == key else name.removeprefix(folder))
@@ -46,12 +48,20 @@ class Storage(Files):
     def digest(self, location: str) -> str:
         return self.stamp(location) if location in self._listed else super().digest(location)
 
+    def _objects_at(self, root: str) -> Iterator[dict[str, Any]]:
+        """The object of that name, and those below it. A policy on `data/*` lets `data/` be listed, and not `data`."""
+        itself = None
+        if bucket_and_key(root)[1] and not root.endswith("/"):
+            with suppress(Denied):
+                itself = self.s3.listed(root)
+        if itself:
+            yield itself
+        yield from self.s3.objects(f"{root.rstrip('/')}/")
+
     def _describe(self, location: str) -> tuple[int, str]:
         if location in self._listed:
             return self._listed[location]
-        bucket, key = bucket_and_key(location)
-        with self.s3.to(location) as client:
-            head = client.head_object(Bucket=bucket, Key=key)
+        head = self.s3.request("head_object", location)
         return head["ContentLength"], head["ETag"].strip('"')
 
 
@@ -65,6 +75,4 @@ class _Object:
         end = min(offset + length, self.size)
         if end <= offset:  # S3 refuses an empty range
             return b""
-        bucket, key = bucket_and_key(self.location)
-        with self.s3.to(self.location) as client:
-            return bytes(client.get_object(Bucket=bucket, Key=key, Range=f"bytes={offset}-{end - 1}")["Body"].read())
+        return bytes(self.s3.request("get_object", self.location, Range=f"bytes={offset}-{end - 1}")["Body"])

@@ -5,12 +5,13 @@ import io
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from requests import HTTPError, RequestException
+from requests.adapters import HTTPAdapter
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_exponential
 
 from retiscreen.errors import RetiscreenError, some_of
@@ -20,6 +21,7 @@ from retiscreen.progress import console, log
 T = TypeVar("T")
 COMPETITION = "diabetic-retinopathy-detection"
 BACK_OFF = wait_exponential(multiplier=5, max=120)
+SECONDS_OF_SILENCE: float = 120
 _ATTEMPTS = 6
 _NO_CREDENTIALS = (
     "Kaggle has no valid credentials: create an API token at https://www.kaggle.com/settings and set "
@@ -32,6 +34,22 @@ _ADVICE = {
 }
 
 
+@contextlib.contextmanager
+def _time_limit() -> Iterator[None]:
+    """Kaggle's client sets no time-out and takes none, so meanwhile every request of this process gets one."""
+    send = HTTPAdapter.send
+
+    def limited(adapter: HTTPAdapter, request: Any, **options: Any) -> Any:
+        return send(adapter, request, **options | {"timeout": SECONDS_OF_SILENCE})
+
+    HTTPAdapter.send = limited  # type: ignore[assignment, method-assign]
+    try:
+        yield
+    finally:
+        HTTPAdapter.send = send  # type: ignore[method-assign]
+
+
+@_time_limit()
 def fetch_competition(folder: Path, with_test_set: bool) -> None:
     """Fetch what the folder lacks. A file enters it only when whole, and a complete folder needs no network."""
     pattern = r"(train|test)\.zip\.\d+" if with_test_set else r"train\.zip\.\d+"

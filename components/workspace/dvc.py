@@ -62,8 +62,9 @@ def check_remote(root: Path) -> bool:
         remote = repo.cloud.get_remote()
         url = repo.config["remote"][remote.name]["url"]
         if url.startswith("s3://"):
+            bucket, _, prefix = f"{remote.path.rstrip('/')}/".partition("/")
             try:
-                remote.fs.fs.call_s3("head_bucket", Bucket=remote.path.partition("/")[0])
+                remote.fs.fs.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
             except Exception as error:  # s3fs raises OSError, or whatever botocore did
                 raise RetiscreenError(f"DVC remote {url} cannot be used: {error}") from None
         return True

@@ -59,9 +59,8 @@ def _send_training_to_gpu_pool(client: SyncPrefectClient) -> None:
 
 def _adjust(client: SyncPrefectClient) -> None:
     """Lift the concurrency limits that an older prefect.yaml sets, and pause what has nowhere to train."""
-    for deployment in client.read_deployments(
-        work_pool_filter=WorkPoolFilter.model_validate({"name": {"any_": [POOL]}})
-    ):
+    in_pool = WorkPoolFilter.model_validate({"name": {"any_": [POOL]}})
+    for deployment in client.read_deployments(work_pool_filter=in_pool):
         if deployment.entrypoint not in _ENTRYPOINTS:
             continue
         if deployment.global_concurrency_limit:

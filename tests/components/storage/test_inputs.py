@@ -29,7 +29,7 @@ def test_one_archived_object_is_unreadable_and_stops_nothing_else(s3, bucket):
     s3.put_object(Bucket=bucket, Key="old.jpg", Body=b"x")
     storage = Storage()
     list(storage.walk(f"s3://{bucket}"))
-    with storage.s3.to("") as client, Stubber(client) as stub:
+    with Stubber(storage.s3.client) as stub:
         stub.add_client_error("get_object", "InvalidObjectState", http_status_code=403)
         with pytest.raises(Unreadable, match="InvalidObjectState"):
             storage.read(f"s3://{bucket}/old.jpg")

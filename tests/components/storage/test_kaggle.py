@@ -24,6 +24,10 @@ class Stub(BaseHTTPRequestHandler):
             page = [{"name": name, "totalBytes": len(data)} for name, data in state.files.items()][start : start + 3]
             body = {"files": page, "nextPageToken": str(start + 3) if start + 3 < len(state.files) else ""}
             self.reply(200, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        elif state.refusals[-1:] == ["silence"]:
+            state.refusals.pop()
+            self.connection.settimeout(20)
+            state.hung_up = self.rfile.read(1) == b""
         elif state.refusals:
             self.reply(state.refusals.pop())
         else:
@@ -92,6 +96,14 @@ def test_a_dropped_download_goes_on_from_where_it_was(kaggle, tmp_path):
     fetch_competition(tmp_path, with_test_set=False)
     assert [start > 2_000_000 for name, start in kaggle.fetched if name == "trainLabels.csv.zip"] == [False, True]
     assert (tmp_path / "trainLabels.csv.zip").read_bytes() == data
+
+
+def test_a_service_that_goes_silent_is_hung_up_on_and_asked_again(kaggle, tmp_path, monkeypatch):
+    monkeypatch.setattr("components.storage.kaggle.SECONDS_OF_SILENCE", 1)
+    kaggle.refusals = ["silence"]
+    fetch_competition(tmp_path, with_test_set=False)
+    assert kaggle.hung_up
+    assert (tmp_path / "trainLabels.csv.zip").exists()
 
 
 @pytest.mark.parametrize(
