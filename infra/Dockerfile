@@ -1,4 +1,5 @@
 # From the checkout's top: docker build --file infra/Dockerfile --tag retiscreen .
+# On a GPU: docker run --gpus all --shm-size 8g ...
 # PyTorch's Linux wheels bring CUDA with them, so one image serves CPU and GPU nodes.
 FROM python:3.12-slim AS build
 RUN pip install --no-cache-dir uv
@@ -18,7 +19,9 @@ RUN apt-get update \
     && install --directory --owner 1000 /workspace /home/retiscreen/.prefect \
     && git config --system safe.directory /workspace
 COPY --from=build /opt/retiscreen /opt/retiscreen
-ENV PATH=/opt/retiscreen/bin:$PATH \
+# GKE mounts the GPU's driver under /usr/local/nvidia.
+ENV PATH=/opt/retiscreen/bin:$PATH:/usr/local/nvidia/bin \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     PREFECT_UI_STATIC_DIRECTORY=/tmp/prefect-ui \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY=false \

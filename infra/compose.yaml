@@ -1,8 +1,8 @@
 # Prefect, a worker and S3 on one machine. The four variables have no defaults: see docs/operations.md.
 name: retiscreen
 
+# It names no image, so each service gets a tag of its own: two builds of one tag at once can fail.
 x-image: &image
-  image: retiscreen
   build: {context: .., dockerfile: infra/Dockerfile}
   restart: unless-stopped
 

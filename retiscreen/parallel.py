@@ -58,7 +58,8 @@ def follow_parent() -> None:
         os._exit(1)
 
     cv2.setNumThreads(1)
-    os.setpgrp()
+    if hasattr(os, "setpgrp"):  # Windows has none
+        os.setpgrp()
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 

@@ -11,10 +11,12 @@ from components.workspace.pipelines import FUNDUS
 
 NAME = "retiscreen"
 WEEKLY = "0 0 2 * * 0"  # Kubeflow's first field is seconds
+_USER = 1000  # the image's
 _CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGION"]
 
 app = typer.Typer(add_completion=False)
 Image = Annotated[str, typer.Option(help="Built from infra/Dockerfile.")]
+Namespace = Annotated[str, typer.Option(help="Your Kubeflow Profile's, which must hold the volume and the secret.")]
 
 
 def stage(workspace: str, name: str) -> None:
@@ -34,6 +36,9 @@ def build(image: str, gpus: int = 1) -> Any:
             # Kubeflow's cache would see the same arguments every week, and skip everything.
             task = component(workspace=workspace, name=name).set_display_name(name).set_caching_options(False)
             before = [task.after(*before)]
+            task.set_cpu_request("8").set_memory_request("48Gi" if name == "train" and gpus else "16Gi")
+            # Kubeflow's server adds the rest of what the `restricted` pod policy demands.
+            kubernetes.set_security_context(task, run_as_user=_USER, run_as_group=_USER, run_as_non_root=True)
             kubernetes.mount_pvc(task, "workspace", "/workspace")
             kubernetes.use_secret_as_env(task, NAME, {key: key for key in _CREDENTIALS})
             if name == "train" and gpus:
@@ -61,7 +66,7 @@ def here(workspace: Path) -> None:
 
 
 @app.command()
-def schedule(host: str, image: Image, gpus: int = 1, namespace: str = NAME) -> None:
+def schedule(host: str, image: Image, gpus: int = 1, namespace: Namespace = NAME) -> None:
     """Make a weekly recurring run, one at a time."""
     client = Client(host, namespace=namespace)
     with TemporaryDirectory() as scratch:

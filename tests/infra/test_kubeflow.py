@@ -40,7 +40,8 @@ def test_the_recurring_run_is_weekly_alone_uncached_and_gives_only_train_a_gpu()
         for key, task in tasks.items()
     }
     assert len(containers) == 9
-    assert [name for name, container in containers.items() if "resources" in container] == ["train"]
+    assert [name for name, container in containers.items() if "accelerator" in container["resources"]] == ["train"]
+    assert all(container["resources"]["resourceCpuRequest"] for container in containers.values())
     assert containers["train"]["resources"]["accelerator"]["resourceCount"] == "2"
 
 

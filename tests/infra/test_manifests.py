@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -100,6 +101,34 @@ def test_the_job_that_prefects_worker_renders_passes_one_too(kubectl, tmp_path, 
 
     path.write_text(json.dumps(manifest).replace('"runAsNonRoot": true', '"runAsNonRoot": false'))
     assert "PodSecurity" in kubectl("create", "--dry-run=server", "--filename", path, ok=False).stderr
+
+
+def test_the_pods_that_kubeflows_pipeline_describes_pass_the_restricted_policy(kubectl, tmp_path):
+    """Kubeflow's server makes the pods. This makes them from the same description, with what its SDK says it adds."""
+    run(sys.executable, INFRA / "kubeflow/pipeline.py", "compile", tmp_path / "pipeline.yaml", "--image", "ours")
+    pipeline, platform = YAML(typ="safe").load_all(tmp_path / "pipeline.yaml")
+    added = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    added |= {"seccompProfile": {"type": "RuntimeDefault"}}
+    pods = []
+    for name, own in platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"].items():
+        given = pipeline["deploymentSpec"]["executors"][name]["container"]
+        identity = own["securityContext"]
+        identity |= {key: int(identity[key]) for key in ("runAsUser", "runAsGroup")}
+        requests = {kind: given["resources"][f"resource{kind.title()}Request"] for kind in ("cpu", "memory")}
+        container = {"name": "main", "image": given["image"], "securityContext": added | identity}
+        container["resources"] = {"requests": requests}
+        volumes = [{"name": "workspace", "persistentVolumeClaim": {"claimName": own["pvcMount"][0]["constant"]}}]
+        for mount in own.get("emptyDirMounts", ()):
+            volumes.append({"name": mount["volumeName"], "emptyDir": {"medium": mount["medium"]}})
+        spec = {"containers": [container], "volumes": volumes, "tolerations": own.get("tolerations")}
+        pods.append({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+    described = json.dumps({"apiVersion": "v1", "kind": "List", "items": pods})
+    kubectl("create", "serviceaccount", "default", "--namespace=retiscreen")  # a cluster's controller would
+    create = "create", "--dry-run=server", "--namespace=retiscreen", "--filename", tmp_path / "pods.json"
+    (tmp_path / "pods.json").write_text(described)
+    assert kubectl(*create).stdout.count("pod/") == 9
+    (tmp_path / "pods.json").write_text(described.replace('"runAsNonRoot": true', '"runAsNonRoot": null'))
+    assert kubectl(*create, ok=False).stderr.count("violates PodSecurity") == 9
 
 
 def test_compose_has_no_default_password_and_listens_only_on_localhost(tools, tmp_path):
