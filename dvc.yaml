@@ -80,8 +80,11 @@ stages:
       - reports/plots:
           persist: true
           cache: false
-    metrics:
       - reports/metrics.json:
+          persist: true
+          cache: false
+    metrics:
+      - reports/summary.json:
           persist: true
           cache: false
   promote:

@@ -1,5 +1,7 @@
 """Measure the model on validation and test, and write its report."""
 
+import json
+
 import pandas as pd
 
 from components.storage import Storage
@@ -9,6 +11,7 @@ from components.workspace.results import Crops, Evaluation, Model
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation.assess import assess, decided
 from retiscreen.evaluation.candidate import cropped_for
+from retiscreen.evaluation.figures import Metrics
 from retiscreen.evaluation.known_images import without_trained
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import EvaluateSettings
@@ -31,4 +34,13 @@ def evaluate(workspace: Workspace, settings: EvaluateSettings, crops: Crops, mod
     in_a_run = workspace.results == workspace.root
     for name, data in assess(predictor, images, scores, settings, storage, rival, shows_verdict=in_a_run).items():
         Folder(evaluation.report.parent).put(name, data)
+    Folder(evaluation.root).put(Evaluation.summary.path, _summary(evaluation.metrics()))
     return evaluation
+
+
+def _summary(metrics: Metrics) -> bytes:
+    """The names are short so that their row fits 80 columns."""
+    figures = {name: {"auroc": split.auroc} for name, split in metrics.splits.items()}
+    if metrics.test:
+        figures["test"] |= {"sens": metrics.test.sensitivity, "spec": metrics.test.specificity}
+    return f"{json.dumps(figures, indent=1)}\n".encode()

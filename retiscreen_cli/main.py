@@ -4,6 +4,7 @@ import typer
 
 from retiscreen_cli import oct, operations, photographs, workspace
 from retiscreen_cli.calibrate import calibrate
+from retiscreen_cli.doctor import doctor
 from retiscreen_cli.init import init
 from retiscreen_cli.labels import LabelsCommand
 
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=LabelsCommand)(init)
+app.command()(doctor)
 app.add_typer(workspace.app)
 app.add_typer(photographs.app)
 app.command(cls=LabelsCommand)(calibrate)

@@ -49,12 +49,12 @@ class Prefix(Destination):
         }
         location = f"{self.url}/{name}"
         if not instead_of:
-            self._s3.request("put_object", location, Body=data, **headers)
+            self._s3.request("put_object", location, self.url, Body=data, **headers)
             return
         headers |= {"IfMatch": instead_of.tag} if instead_of.tag else {"IfNoneMatch": "*"}
         write = uuid.uuid4().hex
         try:
-            self._s3.request("put_object", location, Body=data, Metadata={_WRITE: write}, **headers)
+            self._s3.request("put_object", location, self.url, Body=data, Metadata={_WRITE: write}, **headers)
         except (WriteConflict, FileNotFoundError):
             # If the answer to a write is lost, it is sent again, and conflicts with itself.
             if self._last_write(location) != write:

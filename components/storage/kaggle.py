@@ -40,7 +40,8 @@ def _time_limit() -> Iterator[None]:
     send = HTTPAdapter.send
 
     def limited(adapter: HTTPAdapter, request: Any, **options: Any) -> Any:
-        return send(adapter, request, **options | {"timeout": SECONDS_OF_SILENCE})
+        options["timeout"] = SECONDS_OF_SILENCE
+        return send(adapter, request, **options)
 
     HTTPAdapter.send = limited  # type: ignore[assignment, method-assign]
     try:

@@ -38,10 +38,10 @@ class Connection:
                 self._client = boto3.Session().client("s3", config=config)
         return self._client
 
-    def request(self, operation: str, location: str, **options: object) -> dict[str, Any]:
-        """One of boto3's operations on an object. A `Body` in the answer has been read."""
+    def request(self, operation: str, location: str, about: str = "", **options: object) -> dict[str, Any]:
+        """One of boto3's operations on an object. A `Body` comes back read. An error names `about`, if given."""
         bucket, key = bucket_and_key(location)
-        return self._answer(operation, location, {"Bucket": bucket, "Key": key, **options})
+        return self._answer(operation, about or location, {"Bucket": bucket, "Key": key, **options})
 
     def objects(self, url: str, **options: object) -> Iterator[dict[str, Any]]:
         """Each object whose address starts with `url`, as ListObjectsV2 describes it."""

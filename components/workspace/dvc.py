@@ -1,5 +1,6 @@
 """All that Retiscreen asks of DVC's internals, which are not a public API. Each has a test."""
 
+import hashlib
 import json
 import logging
 import shutil
@@ -10,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from components.workspace.params import read_yaml
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.atomic import replacing
 
@@ -26,6 +28,15 @@ def init(root: Path) -> None:
         Git.init(str(root)).close()
     with _quiet(), Repo.init(str(root)) as repo, repo.config.edit() as config:
         config["core"].update(analytics=False, check_update=False)
+
+
+def commit_first(root: Path, names: Iterable[str]) -> None:
+    """For a git repository that `init` made, since `dvc exp run` needs a commit. It works without git's program."""
+    from dulwich import porcelain
+
+    author = b"Retiscreen <>"
+    porcelain.add(str(root), [str(root / name) for name in [*names, CONFIG, ".dvc/.gitignore", ".dvcignore"]])
+    porcelain.commit(str(root), b"Make a workspace", author=author, committer=author, no_verify=True, sign=False)
 
 
 def is_current(root: Path, stage: str) -> bool:
@@ -46,6 +57,21 @@ def record(root: Path, stage: str) -> None:
                 shutil.copyfile(root / LOCK, scratch)
         repo.commit(f"dvc.yaml:{stage}", force=True, relink=False)
     (root / _SPARE_LOCK).unlink(missing_ok=True)
+
+
+def ran_with(root: Path, stage: str, dependency: str) -> bool:
+    """Whether dvc.lock has the stage as run with that file as it now is. It takes no lock, so a stage may ask."""
+    if not (root / LOCK).exists() or not (root / LOCK).stat().st_size:
+        return False
+    recorded = read_yaml(root / LOCK).get("stages", {}).get(stage, {}).get("deps", ())
+    md5 = hashlib.md5((root / dependency).read_bytes(), usedforsecurity=False).hexdigest()
+    return any(entry["path"] == dependency and entry.get("md5") == md5 for entry in recorded)
+
+
+def check_readable(root: Path) -> str:
+    """It first mends what a kill may have left."""
+    with _repository(root) as repo:
+        return f"{len(repo.index.stages)} stages"
 
 
 def outputs_as_recorded(root: Path, stage: str) -> list[str]:

@@ -52,10 +52,13 @@ class Workspace:
             raise RetiscreenError(f"{folder} already holds {taken[0]}: choose another folder")
         root.mkdir(parents=True, exist_ok=True)
         templates.ignore_in_git(root, pipeline)
+        is_new_to_git = not (root / ".git").exists()
         dvc.init(root)
         params.write_yaml(templates.dvc_yaml(pipeline), root / templates.DVC_YAML)
         (root / templates.PREFECT_YAML).write_bytes(templates.deployments(pipeline).read_bytes())
         params.write_yaml(settings, root / params.FILE)
+        if is_new_to_git:
+            dvc.commit_first(root, [params.FILE, templates.DVC_YAML, templates.PREFECT_YAML, templates.GITIGNORE])
         return cls(root, root)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Bringing a workspace from any earlier release up to date. It only adds, so the user's own edits stay."""
+"""Bringing a workspace from any earlier release up to date. The user's own edits stay."""
 
 from typing import Any
 
@@ -64,6 +64,10 @@ def _update_stage(own: dict[str, Any], current: dict[str, Any]) -> None:
         for out in current.get(kind, ()):
             if not _make_persistent(own, next(iter(out))):
                 own.setdefault(kind, []).append(out)
+    # Earlier releases had `dvc metrics show` print the whole of metrics.json.
+    for out in [out for out in own.get("metrics", ()) if out in current.get("outs", ())]:
+        own["metrics"].remove(out)
+        own["outs"].append(out)
 
 
 def _make_persistent(stage: dict[str, Any], path: str) -> bool:
@@ -82,7 +86,9 @@ def _make_persistent(stage: dict[str, Any], path: str) -> bool:
 def _update_settings(workspace: Workspace) -> None:
     values = params.read_yaml(workspace.root / params.FILE)
     if values.get("train", {}).get("model", {}).get("maps") == "paper":
-        values["train"].setdefault("any_camera", False)  # The paper has no such augmentation.
+        # The paper has no such augmentation.
+        values["train"].setdefault("any_camera", False)
+        values["train"].setdefault("drawn", 0)
     params.document(workspace.settings(workspace.pipeline), values)
     params.write_yaml(values, workspace.root / params.FILE)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
@@ -12,6 +13,17 @@ if TYPE_CHECKING:
     from components.workspace.folder import Workspace
 
 S = TypeVar("S", bound=Section)
+Check = Callable[["Workspace"], str]
+"""Says what it found, or raises `RetiscreenError` with the fault and its remedy."""
+
+
+class Placement(Enum):
+    """What the first stage is told of where training will run."""
+
+    HERE = auto()
+    ELSEWHERE = auto()
+    UNKNOWN = auto()
+    """DVC does not say which stages it was asked for, and under Kubeflow each has a pod of its own."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +86,16 @@ class Stage:
     """It looks at what lies outside the workspace, so it is never skipped."""
     reads: tuple[str, ...] = ()
     """Settings that name files whose content decides its result."""
+    inputs: Mapping[str, Check] = field(default_factory=dict)
+    """Checks for `retiscreen doctor`, of what the stage itself looks for as it begins."""
     publishes: tuple[str, ...] = ()
     """Settings that name places that it writes to."""
+    places: Mapping[str, Check] = field(default_factory=dict)
+    """Checks of those places, made before any stage runs."""
     preflight: Callable[["Workspace"], None] | None = None
-    """Looks at those places before any stage runs."""
+    """Then makes the stage due again, if they are no longer as it left them."""
+    machine: Mapping[str, Check] = field(default_factory=dict)
+    """Checks of the machine that will run it, made before any stage runs if it is due."""
     quotes_tables: bool = False
     """Its messages may hold cells of the user's tables, so they stay in the workspace."""
 

@@ -1,6 +1,8 @@
 """The two pipelines. A new stage is a line here, a result, a section of settings and a file in `components`."""
 
-from components.workspace import preflight
+from functools import partial
+
+from components.workspace import machine, preflight
 from components.workspace.pipeline import Pipeline, Stage
 from components.workspace.results import (
     Arms,
@@ -24,6 +26,7 @@ COMPARISONS = "arms"
 """Where `retiscreen arms` keeps each variant."""
 _FINGERPRINT = Stage("fingerprint", "components.fingerprint", Stamps, always=True)
 _SCANS = tuple(f"oct_prepare.{name}" for name in ("volumes", "reports", "table", "masks"))
+_ROOM = {"disk": machine.disk, "memory": machine.memory}
 
 FUNDUS = Pipeline(
     name="fundus photographs",
@@ -32,7 +35,14 @@ FUNDUS = Pipeline(
     profiles={name: {"train": changes} for name, changes in PROFILES.items()},
     stages=(
         _FINGERPRINT,
-        Stage("download", "components.download", Images, always=True, quotes_tables=True),
+        Stage(
+            "download",
+            "components.download",
+            Images,
+            always=True,
+            inputs={"labels": preflight.labels},
+            quotes_tables=True,
+        ),
         Stage("split", "components.split", Splits, (Images.table,), quotes_tables=True),
         Stage("preprocess", "components.preprocess", Crops, (Splits.table,), quotes_tables=True),
         Stage(
@@ -41,6 +51,8 @@ FUNDUS = Pipeline(
             Training,
             (Crops.folder,),
             reads=("train.model.weights_file", "train.start_from"),
+            machine=_ROOM
+            | {"device": machine.device, "shared memory": machine.shared_memory, "weights": machine.weights},
         ),
         Stage("calibrate", "components.calibrate", Model, (Crops.folder, Training.network)),
         Stage(
@@ -56,6 +68,7 @@ FUNDUS = Pipeline(
             Promotion,
             (Crops.folder, Model.folder, Model.validation_scores, Evaluation.figures),
             publishes=("store",),
+            places={"model store": preflight.store},
             preflight=preflight.promote,
         ),
         Stage(
@@ -64,6 +77,7 @@ FUNDUS = Pipeline(
             Masks,
             (Splits.table, Model.folder, Promotion.record),
             publishes=("export_masks.url", "store"),
+            places={"place for masks": partial(preflight.export_place, "export_masks")},
             preflight=preflight.export_masks,
             quotes_tables=True,
         ),
@@ -89,7 +103,9 @@ OCT = Pipeline(
     stages=(
         _FINGERPRINT,
         Stage("oct_prepare", "components.oct.prepare", Scans, reads=_SCANS, quotes_tables=True),
-        Stage("oct_train", "components.oct.train", Arms, (Scans.folder,)),
+        Stage(
+            "oct_train", "components.oct.train", Arms, (Scans.folder,), machine=_ROOM | {"device": machine.oct_device}
+        ),
         # The test volumes are read where they lie.
         Stage(
             "oct_evaluate",
@@ -106,6 +122,7 @@ OCT = Pipeline(
             (Scans.folder, Arms.model),
             reads=_SCANS,
             publishes=("oct_export.url",),
+            places={"place for masks": partial(preflight.export_place, "oct_export")},
             preflight=preflight.oct_export,
             quotes_tables=True,
         ),

@@ -17,6 +17,8 @@ _IMAGES, _JPEG, _PAGE, _TENSORS = (
     "<!doctype html>",
     r".{8}\{",
 )
+_OR_EMPTY = "|$"
+"""For a file that is written in place, which a kill can leave so."""
 _BUNDLE = {DESCRIPTION: r'\{\n "format": ', WEIGHTS: _TENSORS}
 
 
@@ -43,7 +45,7 @@ class Crops(Result):
 
 class Training(Result):
     network = Out("training/network", _BUNDLE)
-    maps = Out("training/maps", {r"epoch_\d+\.jpg": _JPEG})
+    maps = Out("training/maps", {r"epoch_\d+\.jpg": _JPEG + _OR_EMPTY})
     curves = Out("training/curves.csv", "epoch,val_auroc,", cache=False, git=True)
 
     @property
@@ -60,7 +62,9 @@ class Evaluation(Result):
     report = Out("reports/report.html", _PAGE)
     scores = Out("reports/scores.csv", "image,patient,eye,split,grade,status,probability,")
     plots = Out("reports/plots", {r"(roc|precision_recall|calibration)\.csv": "split,"}, cache=False, git=True)
-    figures = Out("reports/metrics.json", r'\{\n "val": ', cache=False, git=True, metrics=True)
+    figures = Out("reports/metrics.json", r'\{\n "val": ', cache=False, git=True)
+    summary = Out("reports/summary.json", r'\{\n "val": ', cache=False, git=True, metrics=True)
+    """The few figures that `dvc metrics show` can fit in a terminal."""
 
     def metrics(self) -> Metrics:
         return Metrics.model_validate_json(self.figures.read_bytes())
@@ -99,7 +103,10 @@ class Masks(Result):
 
 
 class Scans(Result):
-    folder = Out("data/scans", {"cases.json": r'\{\n "settings": ', r"[0-9a-f]{16}\.safetensors": _TENSORS})
+    folder = Out(
+        "data/scans",
+        {"cases.json": r'\{\n "settings": ' + _OR_EMPTY, r"[0-9a-f]{16}\.safetensors": _TENSORS + _OR_EMPTY},
+    )
 
 
 class Arms(Result):

@@ -6,13 +6,13 @@ from typing import get_type_hints
 
 from components.workspace.folder import Workspace
 from components.workspace.migration import migrate
-from components.workspace.pipeline import Result, Stage
+from components.workspace.pipeline import Placement, Result, Stage
 from components.workspace.stage_files import StageFiles
 from retiscreen.errors import RetiscreenError
 
 
 def run_stage(workspace: Workspace, name: str, given: Iterable[object] = ()) -> Result:
-    """For the holder of the workspace's lock. `given` are settings or results to use in place of the workspace's."""
+    """For the holder of the workspace's lock. `given` are settings, results or a placement to use instead."""
     stage = workspace.pipeline.stage(name)
     with StageFiles(workspace, stage).rewriting():
         return call(workspace, stage, given)
@@ -24,7 +24,7 @@ def call(workspace: Workspace, stage: Stage, given: Iterable[object] = ()) -> Re
     settings = workspace.settings(workspace.pipeline)
     own_settings = [section for name, section in settings if name == stage.name]
     results = [out.owner(workspace.results) for out in stage.needs]
-    by_type = {type(value): value for value in (workspace, *own_settings, *results, *given)}
+    by_type = {type(value): value for value in (workspace, Placement.UNKNOWN, *own_settings, *results, *given)}
     arguments = {name: by_type[kind] for name, kind in get_type_hints(work).items() if name != "return"}
     return work(**arguments)
 

@@ -34,7 +34,7 @@ def register(scratch: Path, run: UUID) -> None:
 def report_dead(scratch: Path) -> None:
     """A run that this server does not know, or cannot be told of now, is left for another time."""
     for mark in (scratch / _FOLDER).glob("*.run"):
-        with suppress(Timeout, ObjectNotFound, httpx.HTTPError):
+        with suppress(Timeout, OSError, ObjectNotFound, httpx.HTTPError):
             with FileLock(mark.with_suffix(".lock"), blocking=False), get_client(sync_client=True) as client:
                 _end(client, UUID(mark.stem))
             mark.unlink(missing_ok=True)

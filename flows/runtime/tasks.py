@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, cast
 
 from prefect import Task, task
@@ -11,7 +12,7 @@ from prefect.states import Completed, State
 from components.workspace import dvc
 from components.workspace.folder import Workspace
 from components.workspace.migration import migrate
-from components.workspace.pipeline import Result, Stage
+from components.workspace.pipeline import Placement, Result, Stage
 from components.workspace.stage import run_stage
 from flows.runtime.logs import cells_withheld
 from retiscreen.engine.allocator import keep_freed_memory
@@ -21,13 +22,14 @@ Runner = Callable[[Workspace, str], Result]
 
 
 def run_stages(workspace: Workspace, runners: Mapping[str, Runner] | None = None) -> list[Result]:
-    """For the holder of the workspace's lock. `runners` get some stages done another way, by name."""
+    """For the holder of the workspace's lock. `runners` get some stages done on other machines, by name."""
     keep_freed_memory()
     migrate(workspace)
+    here = partial(run_stage, given=[Placement.ELSEWHERE if runners else Placement.HERE])
     states: dict[type[Result], State[Any]] = {}
     results = []
     for stage in workspace.pipeline.stages:
-        runner = (runners or {}).get(stage.name, run_stage)
+        runner = (runners or {}).get(stage.name, here)
         # Prefect draws its graph from the states that each task is handed.
         needs = [states[out.owner] for out in stage.needs]
         states[stage.result] = _as_task(workspace, stage, runner)(*needs, return_state=True)

@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -35,11 +36,17 @@ def test_its_masks_lie_on_the_planted_lesions(demo):
     assert 2 * hit / total > 0.45  # chance is 0.02
 
 
-def test_dvc_shows_the_figures_and_the_plots(demo, tmp_path):
-    shown = json.loads(run("dvc", "metrics", "show", "--json", cwd=demo).stdout)[""]["data"]["reports/metrics.json"][
-        "data"
-    ]
-    assert shown["test"]["auroc"] == json.loads((demo / "reports/metrics.json").read_text())["test"]["auroc"]
+@pytest.mark.slow
+def test_dvc_shows_a_few_figures_in_80_columns(tiny):
+    names, values = run("dvc", "metrics", "show", cwd=tiny).stdout.splitlines()
+    assert max(len(names), len(values)) <= 80
+    shown = dict(zip(names.split()[1:], map(float, values.split()[1:]), strict=True))
+    val, test = (json.loads((tiny / "reports/metrics.json").read_text())[split] for split in ("val", "test"))
+    expected = {"test.auroc": test["auroc"], "test.sens": test["sensitivity"], "test.spec": test["specificity"]}
+    assert shown == pytest.approx({"val.auroc": val["auroc"], **expected}, abs=1e-5)
+
+
+def test_dvc_shows_the_plots(demo, tmp_path):
     run("dvc", "plots", "show", "--out", tmp_path, cwd=demo)
     assert all(
         name in (tmp_path / "index.html").read_text() for name in ("false_positive_rate", "val_auroc", "epoch_001")
