@@ -1,5 +1,6 @@
 """Schedules, two work pools and cancellation, with `retiscreen serve` and a second worker."""
 
+import io
 import shutil
 import signal
 from contextlib import suppress
@@ -87,8 +88,9 @@ def test_schedules_go_on_after_a_kill_of_the_server_and_of_serve(s3, bucket, sma
 
     labels = pd.read_csv(workspace.root / "photos/labels.csv")
     for number in range(3):
-        (workspace.root / f"photos/new{number}.jpg").write_bytes(saved(fundus(number), "JPEG"))
+        (workspace.root / f"photos/new{number}.jpg").write_bytes(saved(fundus(90 + number), "JPEG"))
     new = pd.DataFrame({"image": [f"new{n}.jpg" for n in range(3)], "grade": 0, "split": "train"})
+    new["patient"] = [100, 101, 102]
     pd.concat([labels, new]).to_csv(workspace.root / "photos/labels.csv", index=False)
     workspace.change({"train.epochs": 1})
     with served(workspace) as serve:
@@ -101,7 +103,9 @@ def test_schedules_go_on_after_a_kill_of_the_server_and_of_serve(s3, bucket, sma
         assert run("git", "rev-list", "--count", "retiscreen-runs", cwd=workspace.root).stdout == "1\n"
 
         scoring = started("score-flow/default", source="photos/images", out=f"s3://{bucket}/scored")
-        assert "what was new: 50 ok" in ended(scoring)["message"]
+        assert "scored what was new" in ended(scoring)["message"]
+        table = s3.get_object(Bucket=bucket, Key="scored/predictions.csv")["Body"].read()
+        assert len(pd.read_csv(io.BytesIO(table))) == 50
 
         workspace.change(ENDLESS)
         last = started("train-flow/default")
