@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import shutil
 from functools import partial
 from pathlib import Path
 
@@ -17,13 +16,14 @@ from retiscreen.engine.loop import Loop, Recipe
 from retiscreen.engine.process_group import ALONE, ProcessGroup, launch, under_torchrun
 from retiscreen.engine.weights import packed
 from retiscreen.errors import RetiscreenError
-from retiscreen.io.bundle import Bundle, Lineage
+from retiscreen.io.bundle import Bundle
+from retiscreen.io.destination import Folder
 from retiscreen.io.files import Files
 from retiscreen.io.sheets import EXTRA
 from retiscreen.io.tables import write_table
 from retiscreen.models.networks import Network
 from retiscreen.models.screener import Screener
-from retiscreen.prediction.description import Description, Preprocessing
+from retiscreen.prediction.description import Description, Preprocessing, ScreeningLineage
 from retiscreen.progress import log
 from retiscreen.training import objectives
 from retiscreen.training.batches import GradedBatches, OutlineBatches
@@ -67,7 +67,7 @@ def train_model(
             screener.outliner, outline_batches, folder / "outliner", uses_bfloat16(settings.precision, device)
         )
     drawn = f"{EXTRA}synthetic" in seen.rows and bool((seen.rows[f"{EXTRA}synthetic"] == "yes").all())
-    lineage = Lineage(
+    lineage = ScreeningLineage(
         parameters={"train": settings.model_dump()},
         data_hash=data_hash,
         images={split: len(seen.of(split)) for split in ("train", "val")},
@@ -125,13 +125,19 @@ def _train_classifier(
         curves.append({"epoch": round(loop.step / per_epoch, 2), **figures})
         if group.leads:
             # DVC empties `out` before a stage resumes, so the pictures are kept with the checkpoints.
-            shutil.copytree(folder / "maps", out / "maps", dirs_exist_ok=True)
+            _copy_pictures(folder / "maps", out / "maps")
             write_table(pd.DataFrame(curves), out / "curves.csv")
             log.info("Epoch %d: cross-entropy %.3f, validation AUROC %.3f", len(curves), means["cross_entropy"], auroc)
             if collapsed:
                 log.warning("Warning: %s. See %s", collapsed, out / picture)
     network.load_state_dict(loop.result.state_dict())
     return screener, curves, collapsed
+
+
+def _copy_pictures(source: Path, target: Path) -> None:
+    """Each is replaced whole, so a kill leaves none half written."""
+    for picture in source.iterdir():
+        Folder(target).put(picture.name, picture.read_bytes())
 
 
 def _train_outliner(outliner: torch.nn.Module, batches: OutlineBatches, folder: Path, bfloat16: bool) -> None:
