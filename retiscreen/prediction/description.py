@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from retiscreen.gradability.record import Gate
 from retiscreen.io.bundle import Lineage, ModelDescription, Record
@@ -15,8 +15,6 @@ class Preprocessing(Record):
 
 
 class ScreeningLineage(Lineage):
-    model_config = ConfigDict(from_attributes=True)
-
     started_from: str | None = None
     """The version of the model that training began with, if it was a whole model."""
     recalibrated_from: str | None = None
