@@ -1,13 +1,16 @@
 """What every flow's runs have in common."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from pathlib import Path
 from typing import ParamSpec
 from uuid import UUID
 
-from prefect import Flow, flow
+import httpx
+from prefect import Flow, flow, get_client
+from prefect.exceptions import TerminationSignal
 from prefect.runtime import flow_run
 from prefect.states import Cancelled, State
 
@@ -37,10 +40,22 @@ def workspace_flow(name: str) -> Callable[[Callable[P, State[None]]], Flow[P, St
                     return function(*arguments, **named)
             except Busy as error:
                 return Cancelled(message=str(error))
+            except TerminationSignal:
+                # If the signal comes before Prefect's word of its purpose, Prefect would call the run crashed.
+                if not _is_being_cancelled():
+                    raise
+                return Cancelled(message="It was cancelled. The next run goes on from where it was.")
 
         return flow(name=name, flow_run_name=_run_name)(run)
 
     return decorate
+
+
+def _is_being_cancelled() -> bool:
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
+        state = client.read_flow_run(UUID(flow_run.id)).state
+        return state is not None and state.is_cancelling()
+    return False
 
 
 def _folder() -> Path:

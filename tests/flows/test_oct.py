@@ -105,7 +105,11 @@ def test_weak_arms_see_no_mask_and_no_volume_without_a_report(small, tmp_path):
     [
         ("reports.csv", "volume,finding\nsynthetic0,cyst", "lacks: synthetic0"),
         ("reports.csv", "volume,bscan,finding\nsynthetic00,0,cyst\nsynthetic03,,none", "row 2 .* numbered from 1 to 6"),
-        ("volumes.csv", "volume,patient,split\nsynthetic00,p,train\nsynthetic01,p,test", "more than one split: p"),
+        (
+            "volumes.csv",
+            "volume,patient,split\nsynthetic00,p,train\nsynthetic01,p,test\nsynthetic02,q,\nsynthetic03,r,",
+            "more than one split: p",
+        ),
         (
             "volumes.csv",
             "volume,split\nsynthetic00,train\nsynthetic01,test",
