@@ -41,9 +41,9 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """What needs a server, a trained demo or real data is not in the quick tier."""
+    """What needs a server, a trained workspace or real data is not in the quick tier."""
     for item in items:
-        if {"s3", "demo", "oct_demo", "released", "real_data"} & set(item.fixturenames):
+        if {"s3", "demo", "oct_demo", "tiny", "tiny_oct", "released", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")
 
 

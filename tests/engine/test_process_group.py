@@ -33,6 +33,17 @@ def assert_alike(folder, other, settings):
     assert two.description.lineage.curves[-1] == pytest.approx(one.description.lineage.curves[-1], abs=2e-3)
 
 
+@pytest.fixture
+def one_thread():
+    """Another number of threads rounds otherwise, which an untrained network magnifies."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpus)])
 def test_two_processes_match_one_also_when_one_has_no_referable_eye(small_crops, tmp_path, device):
     settings = small_training({"outliner": False}, device=device, **SGD)
@@ -56,7 +67,7 @@ def test_a_batch_that_cannot_be_shared_equally_is_refused(small_crops, tmp_path)
 def test_torchrun_trains_the_workspaces_model_and_dvc_accepts_it(small_set, tmp_path):
     changes = {f"train.{name}": value for name, value in SGD.items()} | {"train.model.outliner": False}
     workspace = tiny_workspace(tmp_path / "ws", small_set, changes)
-    run("dvc", "repro", "train", cwd=workspace.root)
+    run("dvc", "repro", "train", cwd=workspace.root, OMP_NUM_THREADS="1")
     (workspace.root / "training").rename(tmp_path / "alone")
     (workspace.scratch / "checkpoints").rename(tmp_path / "checkpoints")
     place = ["--master-addr", "127.0.0.1", "--master-port", free_port(), "--nproc-per-node", 2]

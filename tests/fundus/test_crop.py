@@ -1,12 +1,15 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from sklearn.datasets import load_sample_image
 
 from retiscreen.fundus.crop import crop_file
+from retiscreen.gradability.judge import Judge
+from retiscreen.gradability.verdicts import Verdict
 from tests.support import fundus, saved
 
 
@@ -102,4 +105,5 @@ def test_dim_real_photographs_are_kept(real_data, name):
 def test_a_real_photograph_that_lost_most_of_its_rows_is_located_but_not_graded(real_data):
     crop = crop_file((real_data / "graded/eyepacs/492_right.jpeg").read_bytes(), 512)[0]
     assert crop.geometry.radius_x == pytest.approx(0.45 * crop.geometry.width, rel=0.03)
-    assert crop.refusal == "too little of the retina is in the frame"
+    crops = torch.from_numpy(crop.pixels()).permute(2, 0, 1)[None]
+    assert Judge(None, [])(crops, torch.zeros(1, 0)).verdict == Verdict.PART_HIDDEN

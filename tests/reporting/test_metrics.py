@@ -43,6 +43,7 @@ def test_calibration_error_by_hand():
     assert figures(cases, 100).calibration_error == pytest.approx(0.5 * 0.35 + 0.5 * 0.05)
 
 
+@pytest.mark.slow
 def test_intervals_cover_95_percent_when_eyes_are_alike():
     rng = np.random.default_rng(0)
     population = simulate(rng, 500_000)

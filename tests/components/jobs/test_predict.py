@@ -84,6 +84,7 @@ def test_an_s3_prefix_scores_as_the_same_files_do(demo, s3, bucket, tmp_path):
     assert table["probability"][0] == pytest.approx(table["probability"][1], abs=0)
 
 
+@pytest.mark.slow
 def test_a_job_that_cannot_be_done_is_one_line(small_set, tmp_path):
     done = retiscreen("predict", small_set / "images", "--model", tmp_path, "--out", tmp_path / "out", ok=False)
     assert (
