@@ -61,6 +61,7 @@ def undisturbed(small_crops, tmp_path_factory):
     return train(small_crops, tmp_path_factory.mktemp("undisturbed"))
 
 
+@pytest.mark.slow
 def test_sigterm_saves_at_once_and_training_goes_on_to_the_same_bits(small_crops, undisturbed, tmp_path):
     for step in (1, 4, 6):
         stop_in(GradedBatches, step, small_crops, tmp_path)

@@ -28,6 +28,7 @@ def trained(crops, settings, folder):
     return Bundle.load(folder / "model", Description)
 
 
+@pytest.mark.slow
 def test_test_labels_change_nothing_in_the_bundle_and_training_labels_do(small_crops, tmp_path):
     def flipped(split):
         rows = small_crops.rows

@@ -90,6 +90,7 @@ def test_it_fetches_each_part_once_and_through_passing_faults(kaggle, drawn_kagg
     fetch_competition(tmp_path, with_test_set=True)
 
 
+@pytest.mark.slow
 def test_a_dropped_download_goes_on_from_where_it_was(kaggle, tmp_path):
     kaggle.files["trainLabels.csv.zip"] = data = bytes(range(256)) * 12_000
     kaggle.cut["trainLabels.csv.zip"] = 2_500_000
