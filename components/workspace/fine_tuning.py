@@ -19,8 +19,7 @@ def create_from(parent: Bundle[Description], folder: Path, profile: str | None, 
     if os.path.lexists(folder / COPY):
         raise RetiscreenError(f"{folder} already holds {COPY}: choose another folder")
     description = parent.description
-    if description.decisions is None:
-        raise RetiscreenError("this model is not calibrated: use the workspace's model/ folder")
+    description.require_decisions()
     on_cpu = description.lineage.parameters.get("train", {}).get("device") == "cpu"
     architecture = description.architecture.model_dump() | {"weights": "scratch"}  # nothing need be fetched
     recipe = {f"train.{name}": value for name, value in FINE_TUNING.items()}

@@ -45,9 +45,7 @@ def recalibrate(
     model: Bundle[Description], sources: DownloadSettings, settings: CalibrateSettings, files: Files
 ) -> Recalibration:
     """On all rows but those of the `test` split, and those of patients that the model was trained on."""
-    old = model.description.decisions
-    if old is None:
-        raise RetiscreenError("this model is not calibrated: use the workspace's model/ folder")
+    old = model.description.require_decisions()
     listed = take_inventory(files, sources, Memo())
     images = listed[listed["split"] != "test"].assign(split="val")
     if len(images) < len(listed):
@@ -62,16 +60,19 @@ def recalibrate(
         bundle, scores = calibrated(
             model, crops, crops, settings, {"recalibrated_from": model.version, "images": counts}
         )
-    assert bundle.description.decisions is not None
     rows = scores.beside(usable)
     points = {"Old": _decided(rows, old), "New, cross-validated": _cross_validated(rows, settings)}
-    refused = (with_decisions(rows, bundle.description.decisions)["status"] != "ok").mean()
+    refused = (with_decisions(rows, bundle.description.require_decisions())["status"] != "ok").mean()
     stored = {CARD: card(bundle.description, usable)} | bundle.files()
     return Recalibration(bundle.version, stored, _comparison(points), refused)
 
 
+def _referable_by_patient(rows: pd.DataFrame) -> pd.Series:
+    return rows.groupby("patient")["referable"].max().astype(bool)
+
+
 def _check_enough(rows: pd.DataFrame) -> None:
-    is_referable = rows.groupby("patient")["referable"].max().astype(bool)
+    is_referable = _referable_by_patient(rows)
     referable, others = int(is_referable.sum()), int((~is_referable).sum())
     if min(referable, others) < FEWEST_PATIENTS:
         raise RetiscreenError(
@@ -87,7 +88,7 @@ def _decided(rows: pd.DataFrame, decisions: Decisions) -> pd.DataFrame:
 
 def _cross_validated(rows: pd.DataFrame, settings: CalibrateSettings) -> pd.DataFrame:
     """Each patient is decided by a fit that did not see them."""
-    is_referable = rows.groupby("patient")["referable"].max().astype(bool)
+    is_referable = _referable_by_patient(rows)
     folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0).split(is_referable, is_referable)
     held_out = (rows["patient"].isin(is_referable.index[patients]) for _, patients in folds)
     return pd.concat(_decided(rows[held], fit_decisions(rows[~held], settings)) for held in held_out)

@@ -66,7 +66,6 @@ def by_patient(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
             "referable": rows.groupby("patient")["referable"].max(),
             "probability": decided["probability"].mask(decided["decision"] == "retake", 1),
             "referred": decided["decision"] != "pass",
-            "decision": decided["decision"],
         }
     ).reset_index()
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
+from retiscreen.errors import RetiscreenError
 from retiscreen.gradability.record import Gate
 from retiscreen.io.bundle import Lineage, ModelDescription, Record
 from retiscreen.models.settings import FORMAT_1_ARCHITECTURE, ModelSettings
@@ -46,6 +47,11 @@ class Description(ModelDescription):
     def learned_grades(self) -> bool:
         """False if only the referable logit was trained."""
         return bool(self.lineage.parameters.get("train", {}).get("ordinal", True))
+
+    def require_decisions(self) -> Decisions:
+        if self.decisions is None:
+            raise RetiscreenError("this model is not calibrated: use the workspace's model/ folder")
+        return self.decisions
 
     def cautions(self) -> list[str]:
         found = super().cautions()

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from retiscreen.errors import RetiscreenError, Unreadable
+from retiscreen.errors import Unreadable
 from retiscreen.fundus.crop import crop_file
 from retiscreen.gradability.verdicts import ruling
 from retiscreen.io.bundle import Bundle
@@ -18,10 +18,8 @@ from retiscreen.prediction.reader import Reader, map_single_threaded
 
 class Predictor:
     def __init__(self, bundle: Bundle[Description], high_specificity: bool = False) -> None:
-        if bundle.description.decisions is None:
-            raise RetiscreenError("this model is not calibrated: use the workspace's model/ folder")
         self.bundle = bundle
-        self.decisions = bundle.description.decisions
+        self.decisions = bundle.description.require_decisions()
         self.threshold = (self.decisions.high_specificity if high_specificity else self.decisions.default).threshold
         self.patient_threshold = self.decisions.patient_threshold(high_specificity)
         self.size = bundle.description.preprocessing.size
