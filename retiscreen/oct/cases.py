@@ -84,7 +84,7 @@ class Cases:
         rows = others.reindex(keys).fillna("").reset_index(drop=True)
         rows = rows.assign(path=keys, id=[own.patient for own in known], split=[own.split for own in known], eye="")
         rows["patient"] = _patients(rows, settings.table or settings.volumes)
-        splits = _splits(rows, settings.test)
+        splits = _splits(rows, rows["path"].isin(reports), settings)
         cases = [
             Case(source, replace(own, patient=patient), reports.get(key, []), masks.get(key), splits[patient])
             for source, own, key, patient in zip(sources, known, keys, rows["patient"], strict=True)
@@ -117,12 +117,21 @@ def _patients(rows: pd.DataFrame, name: str) -> pd.Series:
     return owners.mask(owners == "", rows["path"]).groupby(keys).transform("first")
 
 
-def _splits(rows: pd.DataFrame, test_share: float) -> dict[str, str]:
-    """By patient: as the table says, or else by a hash."""
+def _splits(rows: pd.DataFrame, has_report: pd.Series, settings: PrepareSettings) -> dict[str, str]:
+    """By patient: as the table says, or else by a hash. Validation gives way where testing or training has no one."""
     keys = rows["hashed_id"].mask(rows["hashed_id"] == "", rows["path"]).groupby(rows["patient"]).agg(split_key)
-    splits = {str(patient): "test" if hash_fraction(key, 0) < test_share else "train" for patient, key in keys.items()}
+    position = keys.map(lambda key: hash_fraction(key, 0))
+    by_hash = np.select([position < settings.test, position < settings.test + settings.val], ["test", "val"], "train")
+    splits = pd.Series(by_hash, keys.index, object)
     stated = rows[rows["split"] != ""].drop_duplicates(["patient", "split"])
     torn = stated["patient"][stated["patient"].duplicated()]
     if len(torn):
         raise RetiscreenError(f"patients in more than one split: {some_of(torn)}")
-    return splits | dict(zip(stated["patient"], stated["split"], strict=True))
+    splits[stated["patient"]] = stated["split"].to_numpy()
+    taken = set(splits[rows["patient"][has_report]])
+    is_stated = splits.index.isin(stated["patient"])
+    if "test" not in taken:
+        splits[(splits == "val") & is_stated] = "test"
+    if "train" not in taken:
+        splits[(splits == "val") & ~is_stated] = "train"
+    return {str(patient): split for patient, split in splits.items()}

@@ -18,6 +18,7 @@ from retiscreen.oct.settings import Arm, Grid
 from retiscreen.oct.volumes import Volume
 
 _SMALLEST_UM2, _SURE = 4000, 0.7
+_LEAST_MEASURED = 0.75
 
 
 class OctDescription(ModelDescription):
@@ -39,15 +40,44 @@ class Fluid:
     """Likewise: an index into `REGIONS`, or -1 outside the retina."""
     peaks: np.ndarray
     """(N, findings): each B-scan's highest probability."""
-    gradable: np.ndarray
-    """(N,): whether a retina was found. If not, the B-scan's mask is empty."""
+    faults: list[str]
+    """For each B-scan, why it was not measured, or else empty. One that was not has an empty mask."""
+    numbers: np.ndarray
+
+    @property
+    def gradable(self) -> np.ndarray:
+        """(N,): whether each B-scan was measured."""
+        return np.array([not fault for fault in self.faults])
+
+    @property
+    def measured(self) -> float:
+        """The share of the volume that was measured, with each B-scan counted by its slab."""
+        return float(np.average(self.gradable, weights=self._slabs))
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether enough was measured for `cubic_mm` to stand for the volume."""
+        return self.measured >= _LEAST_MEASURED
+
+    @property
+    def reason(self) -> str:
+        """Which B-scans were not measured, and why."""
+        faults = np.array(self.faults)
+        return "; ".join(
+            f"{fault} in B-scans {' '.join(map(str, self.numbers[faults == fault]))}"
+            for fault in dict.fromkeys(filter(None, self.faults))
+        )
+
+    @property
+    def _slabs(self) -> np.ndarray:
+        """A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
+        return np.gradient(self.numbers.astype(float)) if len(self.numbers) > 1 else np.ones(1)
 
     def cubic_mm(self, volume: Volume) -> np.ndarray:
-        """(findings, regions). A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
-        numbers, findings = volume.stack.numbers, self.peaks.shape[1]
-        slabs = np.gradient(numbers.astype(float)) if len(numbers) > 1 else [1]
+        """(findings, regions), in the B-scans that were measured."""
+        findings = self.peaks.shape[1]
         total = np.zeros(findings * len(REGIONS))
-        for mask, regions, slab in zip(self.mask, self.regions, slabs, strict=True):
+        for mask, regions, slab in zip(self.mask, self.regions, self._slabs, strict=True):
             total += slab * np.bincount((mask[mask > 0] - 1) * len(REGIONS) + regions[mask > 0], minlength=len(total))
         return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
 
@@ -87,7 +117,8 @@ class OctPredictor:
                 enlarged = cv2.resize(without_specks(plane, self.description.grid), shape[:0:-1])
                 masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
                 np.maximum(best, enlarged, out=best)
-        return Fluid(masks, regions, np.array(peaks), np.array([bscan.gradable for bscan in bscans]))
+        faults = ["" if bscan.gradable else "no retina found" for bscan in bscans]
+        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers)
 
     @torch.inference_mode()
     def _score(self, bscan: BScan) -> tuple[np.ndarray, np.ndarray]:

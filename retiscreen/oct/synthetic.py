@@ -14,6 +14,7 @@ SHAPE, SPACING_UM = (6, 160, 256), (400, 8, 20)
 # The lower edge of each layer as a share of the thickness, and its brightness. The dark ones could pass for fluid.
 _EDGES, _BRIGHTNESS = (0.1, 0.3, 0.42, 0.52, 0.8, 0.86, 0.9, 1), (170, 115, 65, 110, 55, 170, 100, 190)
 _VITREOUS, _FLUID, _CHOROID = 22, 34, 95
+_SPLITS = ("train", "train", "val", "test", "train", "train", "train", "test")  # of each five volumes in turn
 _FINDINGS = ("cyst", "subretinal fluid")
 
 
@@ -67,7 +68,7 @@ def write_set(folder: Path, volumes: int) -> None:
             (folder / kind).mkdir(parents=True, exist_ok=True)
             first, *rest = map(Image.fromarray, pages)
             first.save(folder / kind / f"{name}.tif", save_all=True, append_images=rest)
-        table.append((name, "test" if number // 5 % 4 == 3 else "train", *SPACING_UM, "yes"))
+        table.append((name, _SPLITS[number // 5 % len(_SPLITS)], *SPACING_UM, "yes"))
         for finding, word in enumerate(_FINDINGS, 1):
             for zone, place in ((near, "near the fovea"), (~near, "far from the fovea")):
                 layers = np.unique((4 * depth[(truth == finding) & zone]).astype(int)) + 1

@@ -43,7 +43,7 @@ def test_a_patient_is_one_person_and_stays_where_their_split_was_right(tmp_path,
     for person in PEOPLE:
         one, other = (cases[name] for name in names.format(person).split())
         assert (one.patient, one.split) == (other.patient, other.split)
-        assert one.split in map(split_in_0_2, hashed.format(person).split())
+        assert one.split.replace("val", "train") in map(split_in_0_2, hashed.format(person).split())
 
 
 @pytest.mark.parametrize(
@@ -56,3 +56,11 @@ def test_a_patient_is_one_person_and_stays_where_their_split_was_right(tmp_path,
 def test_doubt_of_a_patient_stops_the_job(tmp_path, volumes, message):
     with pytest.raises(RetiscreenError, match=message):
         gather(tmp_path, volumes, "patient", "split")
+
+
+def test_validation_comes_out_of_training_and_gives_way_where_there_is_no_test_set(tmp_path):
+    hashed = gather(tmp_path / "hashed", {f"v{at}": ("x",) for at in range(200)}, "site")
+    assert 20 < sum(case.split == "val" for case in hashed.values()) < 40
+    for at, (stated, expected) in enumerate([("train val", "train test"), ("train test", "train test")]):
+        cases = gather(tmp_path / str(at), {f"v{at}": (split,) for at, split in enumerate(stated.split())}, "split")
+        assert [case.split for case in cases.values()] == expected.split()
