@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 
-class _StandIn(nn.Conv2d):
+class StandIn(nn.Conv2d):
     @classmethod
     def like(cls, old: nn.Conv2d) -> Self:
         """It shares the parameters of `old`."""
@@ -17,17 +17,7 @@ class _StandIn(nn.Conv2d):
         return new.train(old.training)
 
 
-class Float32Convolution(_StandIn):
-    """It trains in float32 under autocast."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if x.device.type != "cpu" or not torch.is_grad_enabled():
-            return super().forward(x)
-        with torch.autocast("cpu", enabled=False):
-            return super().forward(x.float()).to(x.dtype)
-
-
-class OneDnnConvolution(_StandIn):
+class OneDnnConvolution(StandIn):
     """For scoring only, with an optional ReLU.
 
     PyTorch passes oneDNN over for a 1 by 1 convolution on one thread, and never fuses the ReLU. The operator that does
@@ -51,12 +41,5 @@ def has_onednn_operator() -> bool:
 
 def is_ordinary(module: nn.Module) -> bool:
     """Whether it is a convolution and no more. Some of timm's pad or standardise as they run."""
-    plain = type(module) is nn.Conv2d or isinstance(module, _StandIn)
+    plain = type(module) is nn.Conv2d or isinstance(module, StandIn)
     return plain and module.padding_mode == "zeros" and not isinstance(module.padding, str)
-
-
-def use_float32_for_strided_depthwise(network: nn.Module) -> None:
-    """On a CPU, the gradient of such a convolution has a fast kernel in float32 and none in bfloat16."""
-    for name, module in list(network.named_modules()):
-        if type(module) is nn.Conv2d and module.groups == module.in_channels and module.stride[0] > 1:
-            network.set_submodule(name, Float32Convolution.like(module))

@@ -11,6 +11,9 @@ def resized(x: Tensor, size: torch.Size) -> Tensor:
         return x
     if x.shape[-1] < size[-1]:
         return F.interpolate(x, size, mode="bilinear")
+    if x.shape[2] % size[0] == 0 and x.shape[3] % size[1] == 0:  # several times quicker than pooling
+        rows = x.unflatten(2, (size[0], -1)).mean(3)
+        return rows.unflatten(3, (size[1], -1)).mean(4)
     return F.adaptive_avg_pool2d(x, (size[0], size[1]))
 
 

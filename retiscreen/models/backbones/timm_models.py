@@ -11,7 +11,7 @@ from torch import Tensor
 
 from retiscreen.errors import RetiscreenError
 from retiscreen.models.backbones.base import Backbone
-from retiscreen.models.convolutions import use_float32_for_strided_depthwise
+from retiscreen.models.cpu_training import use_cpu_stand_ins
 from retiscreen.models.grids import resized, stitched, tiles_of
 
 _PYRAMID_STRIDES = [4, 8, 16, 32]
@@ -29,7 +29,7 @@ class FeaturePyramid(Backbone):
         super().__init__(net, net.feature_info.channels(), net.feature_info.reduction())
         if self.strides[-4:] != _PYRAMID_STRIDES:
             raise RetiscreenError(f"backbone {name} has no features at strides 4, 8, 16 and 32")
-        use_float32_for_strided_depthwise(net)
+        use_cpu_stand_ins(net)
 
 
 class VisionTransformer(Backbone):
