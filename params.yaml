@@ -25,9 +25,10 @@ train:
   start_from:                   # A bundle's folder. Training starts from that whole model, whose architecture must be that of `model`.
   device: cuda                  # Where to train.
   processes: 1                  # How many of this machine's GPUs share each batch.
-  compile: false                # Run the backbone through torch.compile.
+  accumulate: 1                 # Work through each batch in this many parts, to need less memory. BatchNorm sees one part at a time.
+  compile: false                # Run the backbone through torch.compile, if one process trains.
   checkpoint_minutes: 10        # Longest time between checkpoints.
-  precision: auto               # `auto` is bfloat16 where the hardware has it.
+  precision: auto               # `auto` is bfloat16 where the hardware has it, or else float16 on a GPU and float32 on a CPU.
   epochs: 20                    # Passes over the training images.
   batch_size: 32                # Images a step.
   optimiser: adamw              # SGD has momentum 0.9. With both, the rate falls polynomially with power 0.9.

@@ -5,7 +5,6 @@ It needs only the model package, and no pretrained weights: python -m benchmarks
 
 import time
 from collections.abc import Callable
-from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,8 +25,7 @@ from retiscreen.io.memo import Memo
 from retiscreen.models.screener import Screener
 from retiscreen.profiles import training_of
 from retiscreen.training.batches import GradedBatches
-from retiscreen.training.objectives import classification
-from retiscreen.training.screening import classifier_loop
+from retiscreen.training.screening import classifier_loop, classifier_objective
 from retiscreen.training.settings import TrainSettings
 
 _PAPER_TFLOP = 3.4  # for an image at 512 px, both views, forward and backward
@@ -42,9 +40,7 @@ def ours(crops: CropSet, settings: TrainSettings, steps: int, loaded: bool = Fal
         ready = [(pixels.to(settings.device), *labels) for pixels, *labels in map(batches.__getitem__, range(8))]
         batches = list(islice(cycle(ready), 2 * steps))  # type: ignore[assignment]
         loop.loaders = 0
-    start, end = (
-        time.perf_counter() for _ in loop.run(batches, partial(classification, network, settings=settings), "", [steps])
-    )
+    start, end = (time.perf_counter() for _ in loop.run(batches, classifier_objective(loop, settings), "", [steps]))
     return end - start
 
 

@@ -7,7 +7,7 @@ import torch
 
 from retiscreen import __version__
 from retiscreen.engine.checkpoints import Checkpoints, folder_for, mark_finished
-from retiscreen.engine.device import training_device, uses_bfloat16
+from retiscreen.engine.device import training_device, training_dtype
 from retiscreen.engine.loop import Loop, Recipe
 from retiscreen.engine.weights import packed
 from retiscreen.io.bundle import Bundle, Lineage
@@ -31,7 +31,7 @@ def train_arm(
     folder = folder_for(checkpoints / arm, {"data": data_hash, "code": code_version, **parameters, **described})
     torch.manual_seed(settings.seed)
     network = arms.build(arm, len(inputs.vocabulary.findings)).to(device)
-    recipe = Recipe(settings.steps, "adamw", _WEIGHT_DECAY, True, uses_bfloat16("auto", device), settings.seed)
+    recipe = Recipe(settings.steps, "adamw", _WEIGHT_DECAY, True, training_dtype("auto", device), settings.seed)
     loop = Loop(
         network,
         dict.fromkeys(network.parameters(), settings.learning_rate),

@@ -1,6 +1,6 @@
 """What each network is trained to do. An objective returns its loss terms by name, and the loop adds them up."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from retiscreen.engine.losses import dice_loss
+from retiscreen.engine.replicas import Terms
 from retiscreen.fundus.lesions import MICROANEURYSM
 from retiscreen.models import losses
 from retiscreen.models.cam import peak
@@ -19,7 +20,6 @@ from retiscreen.models.normalise import retina_of
 from retiscreen.models.outliner import with_background
 from retiscreen.training.settings import TrainSettings
 
-Terms = dict[str, Tensor]
 _PIXEL_WEIGHT = 10
 _DOT_WEIGHT = 3  # a microaneurysm has very few pixels
 
@@ -56,8 +56,13 @@ def classification(
     drawn: Tensor | None = None,
     *,
     settings: TrainSettings,
+    backward: Callable[[Terms], Terms] | None = None,
 ) -> Terms:
-    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The tensors are one of `GradedBatches`."""
+    """Eq. 7 for SEAM-MIL, and cross-entropy alone for the other arms. The tensors are one of `GradedBatches`.
+
+    With `Loop.backward`, the first view's memory is freed before the second view takes any. How much that takes
+    depends on the labels, but it is always less, so the peak does not.
+    """
     output = network(crops)
     logits = output.logits + biases
     by_step = [losses.cross_entropy(logits[:, step], steps[:, step]) for step in range(GRADE_STEPS)]
@@ -72,6 +77,8 @@ def classification(
     terms["multi_class"] = losses.cross_entropy(pooled + biases[:, REFERABLE], steps[:, REFERABLE])
     if settings.drawn and drawn is not None:
         terms["drawn"] = losses.drawn_cells(output.cam, drawn)
+    if backward:
+        terms = backward(terms)
     return terms | _on_one_scale(network, crops, output, weights, settings)
 
 

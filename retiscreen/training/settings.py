@@ -16,12 +16,14 @@ class TrainSettings(Section):
     """Where to train."""
     processes: Annotated[Whole, Field(ge=1, le=64)] = 1
     """How many of this machine's GPUs share each batch."""
+    accumulate: Annotated[Whole, Field(ge=1)] = 1
+    """Work through each batch in this many parts, to need less memory. BatchNorm sees one part at a time."""
     compile: bool = False
-    """Run the backbone through torch.compile."""
+    """Run the backbone through torch.compile, if one process trains."""
     checkpoint_minutes: Annotated[Real, Field(ge=0)] = 10
     """Longest time between checkpoints."""
-    precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    """`auto` is bfloat16 where the hardware has it."""
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    """`auto` is bfloat16 where the hardware has it, or else float16 on a GPU and float32 on a CPU."""
     epochs: Annotated[Real, Field(gt=0)] = 20
     """Passes over the training images."""
     batch_size: Annotated[Whole, Field(ge=2)] = 32
@@ -54,6 +56,12 @@ class TrainSettings(Section):
     """Steps that the outliner trains for. With `start_from`, 0 keeps it as it is."""
     seed: Annotated[Whole, Field(ge=0)] = 0
     """Fixes the initial weights, the order and the augmentation."""
+
+    @model_validator(mode="after")
+    def _has_equal_parts(self) -> Self:
+        if self.batch_size % self.accumulate:
+            raise ValueError(f"accumulate ({self.accumulate}) must divide batch_size ({self.batch_size})")
+        return self
 
     @model_validator(mode="after")
     def _has_an_outliner_to_keep(self) -> Self:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
+from retiscreen.engine.device import computing_in, true_float32
 from retiscreen.engine.loop import Loop
 from retiscreen.engine.process_group import ProcessGroup
 from retiscreen.models.grids import resized
@@ -45,9 +46,9 @@ class Validation:
             rows = rows.groupby(is_referable(rows)).head(_MOST_CURVE_IMAGES // 2)
         own = rows.iloc[self._group.part]
         network = self._loop.result
-        bfloat16 = self._loop.recipe.bfloat16 and not exact
+        dtype = torch.float32 if exact else self._loop.recipe.dtype
         logits: list[float] = []
-        with objectives.evaluating(network), torch.autocast(self._loop.device.type, torch.bfloat16, enabled=bfloat16):
+        with objectives.evaluating(network), computing_in(dtype, self._loop.device), true_float32():
             for batch in self._batches(own):
                 by_step = mean_of_looks(network(looks_at(batch)).logits) if exact else network(batch).logits
                 logits += by_step[:, REFERABLE].tolist()
@@ -77,6 +78,6 @@ class Validation:
         def load(chosen: list[Any]) -> Tensor:
             return stacked([self._crops.crop(row).pixels() for row in chosen])
 
-        size = self._settings.batch_size // self._group.size
+        size = self._settings.batch_size // self._group.size // self._settings.accumulate
         for batch in in_order(load, batched(rows.itertuples(), size)):
             yield batch.to(self._loop.device)

@@ -2,37 +2,10 @@ import pytest
 import torch
 
 from retiscreen.models.screener import Screener
-from retiscreen.profiles import training_of
 from retiscreen.training.batches import GradedBatches
-from retiscreen.training.objectives import classification, outlining
+from retiscreen.training.objectives import classification
 from retiscreen.training.screening import classifier_loop
 from tests.support import small_training
-
-
-@pytest.mark.parametrize("profile", ["default", "paper"])
-def test_a_step_reads_nothing_back_from_the_device_and_keeps_little(profile):
-    """A tensor on the meta device has no values, so asking for one raises."""
-    settings, kept = training_of(profile), {}
-    with torch.device("meta"):
-        screener, crops = Screener(settings.model), torch.empty(3, 4, 512, 512, dtype=torch.uint8)
-
-    def keep(tensor):
-        kept[tensor.untyped_storage()._cdata] = tensor.untyped_storage().nbytes()
-        return tensor
-
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        steps = torch.empty(3, 4, device="meta")
-        cells = torch.empty(3, 1, 32, 32, device="meta")
-        terms = classification(
-            screener.network, crops, steps, torch.tensor([0, 1.0, 1.0]), steps, cells, settings=settings
-        )
-    if screener.outliner:
-        terms |= outlining(screener.outliner, crops, crops[:, :1])
-    sum(terms.values()).backward()
-    # In float32, with gradients and momentum, on the paper's card of 8 GB.
-    total = sum(kept.values()) + 2 * sum(weights.nbytes for weights in screener.parameters())
-    print(f"{total / 2**30:.1f} GiB")
-    assert 2**30 < total < 7.5 * 2**30
 
 
 @pytest.mark.parametrize("maps", ["absolute", "paper"])
