@@ -33,13 +33,14 @@ from retiscreen.prediction.predictor import Predictor
 from retiscreen.reporting.disclosure import MIN_PATIENTS
 from retiscreen.reporting.phrases import status_counts
 from retiscreen.review.job import ReviewJob
-from retiscreen.review.roster import STATED, Roster
+from retiscreen.review.retries import retried
+from retiscreen.review.roster import RECORDED, Roster
 from retiscreen.review.worklist import Worklist
 
 _JOB = "score"
 _BATCH = 500
-_COLUMNS = [*PhotographJob.columns, "model", "digest", "photograph", "outlines", "modified"]
-_COLUMNS += ["scored", "patient_threshold", *STATED]
+_COLUMNS = [*PhotographJob.columns, "model", "digest", "photograph", "outlines", "modified", "taken"]
+_COLUMNS += ["scored", "patient_threshold", *RECORDED]
 _PHOTOGRAPHS_A_PATIENT = 4  # two fields of each eye
 
 
@@ -85,17 +86,15 @@ class _Table:
         known = set(zip(names, done["digest"], strict=True))
         return [item for item, digest in digests.items() if (identity(storage, item.location), digest) not in known]
 
-    def add(self, rows: pd.DataFrame, roster: Roster) -> pd.DataFrame:
-        """Returns those that were new. A name may be used again for another eye, so only unreadable rows give way."""
+    def add(self, rows: pd.DataFrame, roster: Roster, storage: Storage) -> pd.DataFrame:
+        """Returns those that were new. A row gives way only to the same file, once that can be read."""
         rows = rows[~_keys(rows).isin(_keys(self.rows))].reindex(columns=_COLUMNS, fill_value="")
-        both = roster.recorded(pd.concat([self.rows, rows], ignore_index=True))
-        old = both[: len(self.rows)]
-        new = both[len(self.rows) :]
-        successor = old["image"].map(dict(zip(new["image"], new["stated_patient"], strict=True)))
-        is_same_patient = (old["stated_patient"] == "") | (old["stated_patient"] == successor)
-        retried = (old["status"] == "unreadable") & successor.notna() & is_same_patient
-        self.store(pd.concat([old[~retried], new], ignore_index=True))
-        return new
+        successors = retried(storage, self.rows, rows)
+        for before, now in successors.items():
+            rows.loc[now, RECORDED] = self.rows.loc[before, RECORDED]
+        kept = self.rows.drop(index=list(successors))
+        self.store(roster.recorded(pd.concat([kept, rows], ignore_index=True)))
+        return self.rows[len(kept) :]
 
     def store(self, rows: pd.DataFrame) -> None:
         if rows.to_numpy().tolist() == self.rows.to_numpy().tolist():
@@ -142,7 +141,7 @@ def score_new(
             with TemporaryDirectory(dir=workspace.scratch) as scratch:
                 ReviewJob(predictor, batch, storage, "").run(Folder(scratch), _JOB)
                 rows = publish_set(output, version, Path(scratch)).assign(digest=list(batch.values()), **of_run)
-            fresh = pd.concat([fresh, table.add(rows, roster)])
+            fresh = pd.concat([fresh, table.add(rows, roster, storage)])
     table.store(roster.recorded(table.rows))  # the table of patients may come after the photographs
 
     with privately():

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from components.storage.s3 import S3, Connection, Denied, bucket_and_key
 from retiscreen.errors import NoInputs
@@ -12,11 +13,17 @@ from retiscreen.io.blobs import Blob
 from retiscreen.io.files import Entry, Files
 
 
+class _Metadata(NamedTuple):
+    size: int
+    etag: str
+    modified: datetime
+
+
 class Storage(Files):
     def __init__(self, base: Path = Path()) -> None:
         super().__init__(base)
         self.s3 = Connection()
-        self._listed: dict[str, tuple[int, str]] = {}
+        self._listed: dict[str, _Metadata] = {}
 
     def walk(self, root: str) -> Iterator[Entry]:
         if not root.startswith(S3):
@@ -29,7 +36,7 @@ class Storage(Files):
             name, location = item["Key"], f"{S3}{bucket}/{item['Key']}"
             leaf = name.rpartition("/")[2]
             if leaf and not leaf.startswith("."):
-                self._listed[location] = (item["Size"], item["ETag"].strip('"'))
+                self._listed[location] = _Metadata(item["Size"], item["ETag"].strip('"'), item["LastModified"])
                 found = True
                 yield Entry(location, leaf if name == key else name.removeprefix(folder))
         if not found:
@@ -38,12 +45,18 @@ class Storage(Files):
     def blob(self, location: str) -> Blob:
         if not location.startswith(S3):
             return super().blob(location)
-        return _Object(self.s3, location, self._describe(location)[0])
+        return _Object(self.s3, location, self._describe(location).size)
 
     def stamp(self, location: str) -> str:
         if not location.startswith(S3):
             return super().stamp(location)
-        return "{}-{}".format(*self._describe(location))
+        found = self._describe(location)
+        return f"{found.size}-{found.etag}"
+
+    def modified(self, location: str) -> datetime:
+        if not location.startswith(S3):
+            return super().modified(location)
+        return self._describe(location).modified.astimezone(UTC)
 
     def digest(self, location: str) -> str:
         return self.stamp(location) if location in self._listed else super().digest(location)
@@ -58,11 +71,11 @@ class Storage(Files):
             yield itself
         yield from self.s3.objects(f"{root.rstrip('/')}/")
 
-    def _describe(self, location: str) -> tuple[int, str]:
+    def _describe(self, location: str) -> _Metadata:
         if location in self._listed:
             return self._listed[location]
         head = self.s3.request("head_object", location)
-        return head["ContentLength"], head["ETag"].strip('"')
+        return _Metadata(head["ContentLength"], head["ETag"].strip('"'), head["LastModified"])
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import io
 import os
 import posixpath
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -41,11 +41,16 @@ class _Owner(NamedTuple):
 
 
 def find_patients(
-    files: Files, locations: Sequence[str], table: str | None = None, source: PatientsFrom = "names"
+    files: Files,
+    locations: Sequence[str],
+    table: str | None = None,
+    source: PatientsFrom = "names",
+    settled: Collection[str] = (),
 ) -> Patients:
     """From the table, and for what that does not say, from `source`.
 
-    A photograph of which neither says anything is a patient by itself, called by its location.
+    A photograph of which neither says anything is a patient by itself, called by its location. The caller knows
+    whose the locations `settled` are, so their birth dates raise no doubt.
     """
     locations = list(dict.fromkeys(locations))
     readers: dict[str, Callable[[str], _Owner]] = {
@@ -55,6 +60,7 @@ def find_patients(
     }
     owners = (in_order if source == "dicom" else map)(readers[source], locations)
     rows = pd.DataFrame(list(owners), index=locations, columns=list(_Owner._fields), dtype=object)
+    rows.loc[rows.index.isin(settled), "birth_date"] = ""
     absent = pd.DataFrame(columns=["image", "patient", "eye"], dtype=object)
     if table:
         listed = listed_in(files, table, locations)

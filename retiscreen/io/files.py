@@ -5,6 +5,7 @@ import os
 import threading
 import zlib
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +72,9 @@ class Files:
         except OSError:
             return ""
         return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+    def modified(self, location: str) -> datetime:
+        return datetime.fromtimestamp(os.path.getmtime(self.local(location)), UTC)
 
     def digest(self, location: str) -> str:
         """Changes with the content, and begins with its size. A subclass may have one that is cheaper to get."""

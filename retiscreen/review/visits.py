@@ -1,7 +1,8 @@
 """Which of a patient's photographs can speak for an eye today.
 
-Nothing says for sure when a photograph was taken. So a clear photograph makes up for an unclear one of the same eye
-only if it was scored later, or in the same run from the same folder, and if its file is not plainly the older.
+A clear photograph makes up for an unclear one of the same eye if it was scored in the same run from the same folder,
+or in a later run that used none of the patient's file names again. It does not if its camera or its file says that
+it is plainly the older.
 """
 
 import posixpath
@@ -16,6 +17,7 @@ MISSING = "a listed photograph is missing"
 _LONGEST_VISIT = pd.Timedelta(days=90)  # with its retakes
 _SAME_SITTING = pd.Timedelta(days=1)
 _EARLIER = "its last photograph is from an earlier visit"
+_REUSED = "a file name was used again, perhaps for another person, so give the retake a new one"
 
 
 def with_absent(photographs: pd.DataFrame, absent: pd.DataFrame) -> pd.DataFrame:
@@ -32,7 +34,7 @@ def is_earlier(photographs: pd.DataFrame) -> pd.Series:
 
 
 def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
-    """`decide_patients`, for rows in the order of scoring that also have `image`, `modified`, `run` and `is_earlier`.
+    """`decide_patients`, for rows in the order of scoring with the further columns of a `Worklist`.
 
     An earlier visit never passes an eye. Its referral stands, since nothing here knows whether anyone acted on it.
     """
@@ -42,7 +44,13 @@ def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
         status=photographs["status"].mask(earlier & ~referred, "earlier"),
         reason=photographs["reason"].mask(earlier, _EARLIER),
     )
-    rows["is_outstanding"] = (rows["status"] == ABSENT) | (~earlier & ~_is_made_up_for(rows))
+    clear = is_clear(photographs)
+    # A camera whose numbering starts again gives a new person the names, and so the id, of an earlier one.
+    in_doubt = rows["is_reused"].groupby([rows["patient"], rows["run"]], dropna=False).transform("any")
+    made_up_for = _is_made_up_for(rows, clear, retakes=clear)
+    doubtfully = made_up_for & ~_is_made_up_for(rows, clear, retakes=clear & ~in_doubt)
+    rows["is_outstanding"] = (rows["status"] == ABSENT) | (~earlier & ~made_up_for) | doubtfully
+    rows["reason"] = rows["reason"].mask(doubtfully, _REUSED)
     patients = decide_patients(rows[~earlier | referred | rows["eye"].isin(EYES)])
 
     only_then = (patients["decision"] == "refer") & ~patients["patient"].isin(rows["patient"][referred & ~earlier])
@@ -53,12 +61,14 @@ def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _is_made_up_for(rows: pd.DataFrame) -> pd.Series:
-    """True of a clear photograph too."""
-    clear = is_clear(rows)
+def _is_made_up_for(rows: pd.DataFrame, clear: pd.Series, retakes: pd.Series) -> pd.Series:
+    """True of a clear photograph too. `retakes` are the clear ones that count for an earlier run."""
     eye = [rows["patient"], rows["eye"]]
-    later = rows["run"].where(clear).groupby(eye).transform("max") > rows["run"]
+    later = rows["run"].where(retakes).groupby(eye).transform("max") > rows["run"]
     beside = clear.groupby([*eye, rows["run"], rows["image"].map(posixpath.dirname)], dropna=False).transform("any")
-    modified = pd.to_datetime(rows["modified"], format="ISO8601", utc=True, errors="coerce")
-    is_newer_than_all = modified - modified.where(clear).groupby(eye).transform("max") > _SAME_SITTING
-    return (later | beside) & ~is_newer_than_all
+
+    def is_newer_than_all(column: str) -> pd.Series:
+        times = pd.to_datetime(rows[column], format="ISO8601", utc=True, errors="coerce")
+        return times - times.where(clear).groupby(eye).transform("max") > _SAME_SITTING
+
+    return (later | beside) & ~is_newer_than_all("taken") & ~is_newer_than_all("modified")

@@ -15,11 +15,13 @@ class Worklist:
     def __init__(self, photographs: pd.DataFrame) -> None:
         """Rows of predictions.csv from `with_absent`, with `patient`, `eye` and the `threshold` for patients.
 
-        Those of `score` also have the time at which they were `scored`, and the number of their `run`.
+        Those of `score` also have the time at which they were `scored`, the number of their `run`, and
+        `is_reused` where an earlier photograph of the patient had the same file name.
         """
         rows = photographs.assign(
             scored=photographs.get("scored", ""),
             run=pd.to_numeric(photographs.get("run", 0)),
+            is_reused=photographs.get("is_reused", pd.Series(False, photographs.index)).astype(bool),
             threshold=photographs["threshold"].astype(float),
             probability=photographs["probability"].map(_exact),
         )

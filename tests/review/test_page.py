@@ -31,7 +31,7 @@ NAMES = [
 
 
 def row(patient, eye, probability=0.1, **changes):
-    cells = dict.fromkeys(["reason", "modified", "overlay", "outlines", *LESION_KINDS], "")
+    cells = dict.fromkeys(["reason", "modified", "taken", "overlay", "outlines", *LESION_KINDS], "")
     cells |= {"image": f"/in/{patient}_{eye}.jpg", "patient": patient, "eye": eye, "status": "ok", "digest": "1-a"}
     cells |= {"probability": probability, "predicted_grade": 0, "threshold": 0.5, "photograph": "eye.png"}
     if probability and probability >= 0.5:

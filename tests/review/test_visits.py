@@ -23,7 +23,9 @@ def decided(history):
     table = pd.DataFrame(
         rows, columns=["image", "eye", "status", "reason", "probability", "scored", "run"], dtype=object
     )
-    return Worklist(table.assign(patient="p", predicted_grade="", modified="", threshold=0.5)).patients.iloc[0]
+    return Worklist(table.assign(patient="p", predicted_grade="", modified="", taken="", threshold=0.5)).patients.iloc[
+        0
+    ]
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from components.jobs.score import score_new
+from components.storage import Storage
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.journal import FOLDER
@@ -102,6 +103,30 @@ def test_an_old_file_makes_up_for_no_new_one_in_its_folder(run, command, tmp_pat
     assert run(command, {}) == {"1": "retake", "2": "pass"}
 
 
+def dated(pixels, day):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{day} 10:00:00"
+    return saved(pixels, "JPEG", exif=exif)
+
+
+@both
+def test_nor_does_an_old_photograph_that_was_copied_there_with_it(run, command):
+    clear, dark = fundus(1, height=128), fundus(2, height=128) // 100
+    files = {"in/1_l1.jpg": dated(clear, "2025:03:01"), "in/1_l2.jpg": dated(dark, "2026:03:01")}
+    files |= {"in/2_l1.jpg": dated(clear, "2026:03:01"), "in/2_l2.jpg": dated(dark, "2026:03:01")}
+    files |= {"in/3_l1.dcm": dicom(clear, StudyDate="20250301"), "in/3_l2.dcm": dicom(dark, ContentDate="20260301")}
+    files |= {"in/4_l1.jpg": dated(clear, "    :  :  "), "in/4_l2.jpg": dated(dark, "2026:03:01")}
+    assert run(command, files) == {"1": "retake", "2": "pass", "3": "retake", "4": "pass"}
+
+
+def test_an_object_in_s3_has_its_time(own_tiny, s3, bucket, tmp_path):
+    s3.put_object(Bucket=bucket, Key="in/1_left.jpg", Body=eye(1))
+    uploaded = s3.head_object(Bucket=bucket, Key="in/1_left.jpg")["LastModified"]
+    rows = score_new(own_tiny, f"s3://{bucket}/in", str(tmp_path / "out")).rows
+    assert rows["modified"].tolist() == [uploaded.isoformat()]
+    assert Storage().modified(f"s3://{bucket}/in/1_left.jpg") == uploaded
+
+
 @both
 @pytest.mark.parametrize("name", ["patients.csv", "review.html"])
 def test_a_users_file_stops_it_before_any_work_but_its_own_needs_no_journal(run, command, name, tmp_path):
@@ -124,12 +149,48 @@ def test_each_row_keeps_the_threshold_of_its_model(run, crown):
 
 def test_a_retake_passes_and_last_years_photograph_does_not(run, tmp_path):
     assert run("score", {"in/1_left.jpg": BLANK, "in/1_right.jpg": eye(1)}) == {"1": "retake"}
-    assert run("score", {"in/1_left.jpg": eye(2)}) == {"1": "pass"}
+    assert run("score", {"in/1_left_3.jpg": eye(2)}) == {"1": "pass"}
     rows = read_table(tmp_path / "out/predictions.csv")
     write_table(rows.assign(scored="2020" + rows["scored"].str[4:]), tmp_path / "out/predictions.csv")
     shutil.rmtree(tmp_path / "out" / FOLDER)
     assert run("score", {"in/1_right.jpg": eye(3)}) == {"1": "retake"}
     assert run("score", {"in/1_left_2.jpg": eye(4)}) == {"1": "pass"}
+
+
+def test_a_camera_that_numbers_from_1_again_settles_no_earlier_patients_retake(run, tmp_path):
+    run("score", {"in/1_l1.jpg": BLANK, "in/2_l1.jpg": eye(1)})
+    again = {"in/1_l1.jpg": eye(2), "in/1_l2.jpg": eye(3), "in/2_l1.jpg": eye(4), "in/2_l2.jpg": BLANK}
+    assert run("score", again) == {"1": "retake", "2": "pass"}
+    assert "give the retake a new one" in read_table(tmp_path / "out/patients.csv")["reason"][0]
+    (tmp_path / "in/1_l1.jpg").rename(tmp_path / "in/1_l3.jpg")
+    assert run("score", {})["1"] == "pass"
+
+
+def test_a_dicom_id_that_returns_with_another_birth_date_stops_it_until_a_table_says_who(run):
+    def visit(pixels, born):
+        return dicom(pixels, PatientID="P9", PatientBirthDate=born, ImageLaterality="L")
+
+    options = "--patients-from", "dicom"
+    run("score", {"in/a.dcm": visit(fundus(1) // 100, "19500101")}, *options)
+    with pytest.raises(RetiscreenError, match="different birth dates"):
+        run("score", {"in/b.dcm": visit(fundus(2), "19610202")}, *options)
+    assert run("score", listing("b.dcm,Q1,left"), *options) == {"P9": "retake", "Q1": "pass"}
+
+
+def test_only_its_own_file_takes_the_place_of_an_unreadable_one(run, tmp_path):
+    table = listing("1.jpg,A,left", "2.jpg,B,left", "3.jpg,C,left")
+    run("score", table | {"in/1.jpg": eye(1)[:1500], "in/2.jpg": eye(2)[:1500], "in/3.jpg": eye(3)[:20]})
+    whole = {"in/1.jpg": eye(1), "in/2.jpg": eye(4), "in/3.jpg": eye(5)}
+    assert run("score", whole) == {"A": "pass", "B": "retake", "C": "retake"}
+    assert len(read_table(tmp_path / "out/predictions.csv")) == 5
+
+
+def test_a_missing_eye_is_awaited_after_its_table_is_replaced_but_not_after_it_is_struck_out(run):
+    lefts = "a.jpg,A,left", "b.jpg,B,left"
+    run("score", listing(*lefts, "a2.jpg,A,right", "b2.jpg,B,right") | {"in/a.jpg": eye(1), "in/b.jpg": eye(2)})
+    assert run("score", listing(*lefts, "a2.jpg,A,right")) == {"A": "retake", "B": "pass"}
+    assert run("score", listing("c.jpg,A,left") | {"in/c.jpg": eye(3)}) == {"A": "retake", "B": "pass"}
+    assert run("score", listing("d.jpg,A,right") | {"in/d.jpg": eye(4)}) == {"A": "pass", "B": "pass"}
 
 
 def test_a_name_that_says_nothing_is_another_patient_each_time(run):
