@@ -3,12 +3,13 @@
 from components.storage import Storage
 from components.workspace.code_version import module_version
 from components.workspace.folder import Workspace
+from components.workspace.held_back import hold_back_figures
 from components.workspace.results import Crops, Splits
 from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import read_images
 from retiscreen.data.set_aside import check_set_aside, write_set_aside
 from retiscreen.data.settings import PreprocessSettings
-from retiscreen.data.splits import check_classes
+from retiscreen.data.splits import check_classes, has_small_split
 
 
 def preprocess(workspace: Workspace, settings: PreprocessSettings, splits: Splits) -> Crops:
@@ -18,4 +19,5 @@ def preprocess(workspace: Workspace, settings: PreprocessSettings, splits: Split
     write_set_aside(made.rows, made.crop, crops.set_aside)
     check_set_aside(made.rows, settings.max_set_aside, crops.set_aside)
     check_classes(made.usable().rows)
+    hold_back_figures(workspace, has_small_split(made.usable().rows))
     return crops

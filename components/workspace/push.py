@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from components.workspace import dvc, params
 from components.workspace.folder import Workspace
+from components.workspace.held_back import WHY, is_held_back
 from components.workspace.templates import DVC_YAML, GITIGNORE, PREFECT_YAML
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
@@ -42,6 +43,8 @@ def can_push(workspace: Workspace) -> bool:
 
 def push_run(workspace: Workspace, message: str) -> None:
     """The branch holds the records of runs alone, so the user's own branch, index and other files are left be."""
+    if is_held_back(workspace.root):
+        message = WHY
     with TemporaryDirectory(dir=workspace.scratch) as scratch:
         git = partial(_git, workspace.root, GIT_INDEX_FILE=f"{scratch}/index", **_AUTHOR)
         git("add", "--force", "--", *_recorded(workspace))
@@ -67,6 +70,8 @@ def push_run(workspace: Workspace, message: str) -> None:
 def _recorded(workspace: Workspace) -> list[str]:
     """File by file, so that nothing else in their folders goes with them."""
     names = [name for name in _SET_UP if (workspace.root / name).exists()]
+    if is_held_back(workspace.root):
+        return names
     for out in (out for out in workspace.pipeline.outs() if out.git):
         top = workspace.root / out.path
         paths = (path.relative_to(workspace.root).as_posix() for path in (top, *top.rglob("*")) if path.is_file())

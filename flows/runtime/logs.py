@@ -9,9 +9,10 @@ from pathlib import Path
 from prefect import get_run_logger
 from prefect.context import TaskRunContext
 
+from components.workspace.held_back import is_held_back
 from retiscreen.errors import RetiscreenError, Withheld
 from retiscreen.progress import log, logging_to
-from retiscreen.reporting.disclosure import without_cells
+from retiscreen.reporting.disclosure import without_cells, without_figures
 
 PRIVATE_LOG = "private.log"
 
@@ -19,14 +20,19 @@ PRIVATE_LOG = "private.log"
 class _Relay(logging.Handler):
     """To the task that is running, or else to the flow."""
 
-    def __init__(self) -> None:
+    def __init__(self, workspace: Path) -> None:
         super().__init__()
+        self._workspace = workspace
         self._flow = get_run_logger()
 
     def emit(self, record: logging.LogRecord) -> None:
-        is_private = any(isinstance(handler, _PrivateLog) for handler in log.handlers)
         logger = get_run_logger() if TaskRunContext.get() else self._flow
-        logger.log(record.levelno, "%s", without_cells(record) if is_private else record.getMessage())
+        logger.log(record.levelno, "%s", self._disclosable(record))
+
+    def _disclosable(self, record: logging.LogRecord) -> str:
+        if any(isinstance(handler, _PrivateLog) for handler in log.handlers):
+            return without_cells(record)
+        return without_figures(record) if is_held_back(self._workspace) else record.getMessage()
 
 
 class _PrivateLog(logging.FileHandler):
@@ -37,8 +43,8 @@ class _PrivateLog(logging.FileHandler):
 
 
 @contextmanager
-def relayed_logs() -> Iterator[None]:
-    with logging_to(_Relay()):
+def relayed_logs(workspace: Path) -> Iterator[None]:
+    with logging_to(_Relay(workspace)):
         yield
 
 

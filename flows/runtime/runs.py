@@ -15,6 +15,7 @@ from prefect.runtime import flow_run
 from prefect.states import Cancelled, State
 
 from components.workspace.folder import Workspace
+from components.workspace.held_back import WHY, is_held_back
 from components.workspace.locks import Busy
 from flows.runtime import liveness
 from flows.runtime.logs import relayed_logs
@@ -32,12 +33,13 @@ def workspace_flow(name: str) -> Callable[[Callable[P, State[None]]], Flow[P, St
     def decorate(function: Callable[P, State[None]]) -> Flow[P, State[None]]:
         @wraps(function)
         def run(*arguments: P.args, **named: P.kwargs) -> State[None]:
-            scratch = Workspace.open(_folder()).scratch
+            scratch = Workspace.open(workspace_folder()).scratch
             liveness.report_dead(scratch)
             liveness.register(scratch, UUID(flow_run.id))
             try:
-                with relayed_logs():
-                    return function(*arguments, **named)
+                with relayed_logs(workspace_folder()):
+                    state = function(*arguments, **named)
+                return state.model_copy(update={"message": WHY}) if is_held_back(workspace_folder()) else state
             except Busy as error:
                 return Cancelled(message=str(error))
             except TerminationSignal:
@@ -58,9 +60,10 @@ def _is_being_cancelled() -> bool:
     return False
 
 
-def _folder() -> Path:
+def workspace_folder() -> Path:
+    """That of the flow run in progress."""
     return Path(flow_run.parameters.get("workspace", "."))
 
 
 def _run_name() -> str:
-    return f"{_folder().resolve().name} {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{workspace_folder().resolve().name} {datetime.now(UTC):%Y-%m-%d %H:%M} UTC"

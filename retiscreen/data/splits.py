@@ -6,17 +6,25 @@ from retiscreen.data.grades import is_labelled, is_referable
 from retiscreen.data.settings import LOCAL, SplitSettings, option
 from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.patients import split_key
+from retiscreen.io.sheets import EXTRA
 from retiscreen.io.splits import SPLITS, hash_fraction
+from retiscreen.reporting.disclosure import MIN_PATIENTS
 
 
-def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame:
-    """A patient goes where their first table says, or else by a hash of their key in it, so new data moves no one."""
+def assign_splits(images: pd.DataFrame, settings: SplitSettings, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
+    """A patient goes where their first table says, or else by a hash of their key in it, which `split_key` records.
+
+    `earlier` are the rows that the last run gave. A patient keeps their key of then, so new data moves no one.
+    """
     patients = images["patient"]
     stated = images["split"].mask(images["split"] == "")
     in_first_table = images["table"] == images["table"].groupby(patients).transform("first")
     split = stated.where(in_first_table).groupby(patients).transform("first")
 
-    keys = images[in_first_table & split.isna()].groupby("patient")["split_key"].agg(split_key)
+    hashed = images[in_first_table & split.isna()]
+    keys = hashed.groupby("patient")["split_key"].agg(split_key)
+    if earlier is not None:
+        keys.update(_earlier_keys(hashed, earlier))
     split = split.fillna(patients.map({patient: _split_by_hash(key, settings) for patient, key in keys.items()}))
     torn = patients[stated.notna() & (stated != split)].unique()
     if len(torn):
@@ -25,11 +33,25 @@ def assign_splits(images: pd.DataFrame, settings: SplitSettings) -> pd.DataFrame
             f"{option('split', 'hash')} to split by patient anew. If tables give one id to different people, add "
             f"{option('patients', LOCAL)}"
         )
-    images = images.assign(split=split)
+    images = images.assign(split=split, split_key=patients.map(keys).astype(object).fillna(""))
     if "namesake" in images:
         _check_namesakes(images[images["namesake"] != ""])
     check_classes(images[images["location"] != ""])
-    return images.drop(columns=["split_key", "namesake"], errors="ignore")
+    return images.drop(columns="namesake", errors="ignore")
+
+
+def _earlier_keys(images: pd.DataFrame, earlier: pd.DataFrame) -> pd.Series:
+    """By patient. One whose id has changed is known by their files."""
+    earlier = earlier[earlier["location"] != ""]
+    if "split_key" not in earlier:  # Up to version 0.3.0 it was that of the rows that were there.
+        return images[images["location"].isin(earlier["location"])].groupby("patient")["split_key"].agg(split_key)
+    earlier = earlier[earlier["split_key"] != ""]
+
+    def keys_by(column: str) -> pd.Series:
+        found = images[column].map(dict(zip(earlier[column], earlier["split_key"], strict=True))).dropna()
+        return found.groupby(images["patient"]).agg(split_key)
+
+    return keys_by("patient").combine_first(keys_by("location"))
 
 
 def check_classes(images: pd.DataFrame) -> None:
@@ -41,6 +63,13 @@ def check_classes(images: pd.DataFrame) -> None:
                 f"the {split} split has {len(referable):,} usable images, {referable.sum():,} of them referable, "
                 "and needs both classes: add images, or change the table's split column or the `split` settings"
             )
+
+
+def has_small_split(images: pd.DataFrame) -> bool:
+    """Whether the figures of validation or of test would describe only a few patients. Drawn eyes are no one's."""
+    is_drawn = images.get(f"{EXTRA}synthetic", pd.Series("", images.index)) == "yes"
+    splits = (images["split"] == split for split in ("val", "test"))
+    return any(images["patient"][own].nunique() < MIN_PATIENTS and not is_drawn[own].all() for own in splits)
 
 
 def _split_by_hash(key: str, settings: SplitSettings) -> str:

@@ -31,6 +31,14 @@ def without_cells(record: logging.LogRecord) -> str:
     return str(record.msg) % shown if shown else str(record.msg)
 
 
+def without_figures(record: logging.LogRecord) -> str:
+    """A log line that has only counts and names among its arguments, or else its bare wording."""
+    arguments = record.args if isinstance(record.args, tuple) else ()
+    if all(isinstance(argument, int | str) for argument in arguments):
+        return record.getMessage()
+    return re.sub(r"%[.\d]*[dfs]", WITHHELD, str(record.msg))
+
+
 def _is_quantity(argument: object) -> bool:
     if isinstance(argument, Names):
         return False

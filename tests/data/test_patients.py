@@ -64,6 +64,24 @@ def test_titles_pair_the_eyes_and_move_no_one_whose_split_was_right(tmp_path, ti
     assert later.items() >= splits.items()
 
 
+@pytest.mark.parametrize("recorded", [True, False], ids=["this version", "an index of 0.3.0"])
+def test_photographs_with_lower_names_move_no_one_and_nor_does_a_new_title(tmp_path, recorded):
+    def run(title, rows, earlier):
+        found = assign_splits(
+            listed(table_with_files(tmp_path, [("image", "grade", title), *rows])), SplitSettings(), earlier
+        )
+        return found, dict(zip(found["patient"], found["split"], strict=True))
+
+    first = [(numbered(person + 500, 0), grade(person), f"P{person}") for person in PEOPLE]
+    lower = [(numbered(person, 0), grade(person), f"P{person}") for person in PEOPLE]
+    rows, before = run("MRN", first, None)
+    assert run("MRN", lower + first, None)[1] != before
+    rows = rows if recorded else rows.drop(columns="split_key")
+    for title, listing in (("MRN", lower + first), ("MRN", lower), ("patient", lower)):
+        rows, now = run(title, listing, rows)
+        assert now == before
+
+
 def test_a_patient_cell_merged_over_both_eyes_holds_for_both(tmp_path):
     rows = [("image", "grade", "patient"), *((numbered(person, side), grade(person), person) for person, side in EYES)]
     table_with_files(tmp_path, rows)

@@ -1,8 +1,13 @@
 """A marker in every free-text cell reaches neither git, Prefect, the bundle nor the published place."""
 
+import re
+import sqlite3
+from contextlib import closing
+
 import pandas as pd
 import pytest
 
+from components.workspace.held_back import WHY
 from components.workspace.push import BRANCH
 from tests.serving import tiny_workspace
 from tests.support import retiscreen, run
@@ -11,11 +16,16 @@ pytestmark = pytest.mark.slow
 MARKER = "zqxmarker"
 
 
-def test_the_marker_stays_in_the_workspace(small_set, tmp_path):
+@pytest.fixture
+def workspace(small_set, tmp_path):
     workspace = tiny_workspace(tmp_path / "ws", small_set, {"export_masks.url": str(tmp_path / "published")})
     run("git", "init", "--bare", tmp_path / "origin")
     run("git", "remote", "add", "origin", tmp_path / "origin", cwd=workspace.root)
     run("dvc", "remote", "add", "--default", "store", tmp_path / "remote", cwd=workspace.root)
+    return workspace
+
+
+def test_the_marker_stays_in_the_workspace(workspace, tmp_path):
     table = workspace.root / "photos/labels.csv"
     labels = pd.read_csv(table, dtype=str)
     labels["patient"] = MARKER + labels["patient"]
@@ -49,3 +59,33 @@ def test_the_marker_stays_in_the_workspace(small_set, tmp_path):
     assert b"metrics.json" in outside["pushed"]
     assert [name for name, data in outside.items() if MARKER.encode() in data] == []
     assert b"4711" + b"049" not in outside["pushed"]
+
+
+@pytest.mark.drill
+def test_so_do_the_figures_of_five_patients(workspace, tmp_path):
+    table = workspace.root / "photos/labels.csv"
+    pd.read_csv(table).drop(columns="synthetic").to_csv(table, index=False)
+    done = retiscreen(
+        "run",
+        "--workspace",
+        workspace.root,
+        "--push",
+        "--set",
+        "promote.min_specificity=1",
+        "--set",
+        "promote.min_auroc=1",
+    )
+    assert WHY in done.stderr
+    assert "under the floor" in done.stdout
+    assert (workspace.root / "reports/metrics.json").exists()
+
+    run("git", "add", "--all", cwd=workspace.root)
+    added = run("git", "ls-files", cwd=workspace.root).stdout
+    pushed = run("git", "log", "--name-only", BRANCH, cwd=tmp_path / "origin").stdout
+    for listing in (added, pushed):
+        assert "dvc.lock" in listing
+        assert not re.search("reports/|training/|floor", listing)
+    with closing(sqlite3.connect(next(workspace.scratch.rglob("prefect.db")))) as database:
+        prefect = "\n".join(database.iterdump())
+    assert "validation AUROC [withheld]" in prefect
+    assert not re.search(r'AUROC \d|under the floor|INSERT INTO "artifact"', prefect)
