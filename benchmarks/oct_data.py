@@ -11,7 +11,7 @@ from retiscreen.oct.clinical_reports import REGIONS
 from retiscreen.oct.details import read_details
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings, Vocabulary
-from retiscreen.oct.volumes import find_volumes, read_stack, read_volume
+from retiscreen.oct.volumes import find_masks, find_volumes, read_stack, read_volume
 
 SPACING_UM = [123, 3.87, 11.4]  # within the ranges that Chiu et al. (2015) give for these scans
 _SMALLEST_UM2 = 2000
@@ -28,7 +28,7 @@ def duke_settings(data: Path, reports: Path) -> PrepareSettings:
     files, rows = Files(), []
     details = read_details(files, settings.table)
     for source, outlines in zip(
-        *(find_volumes(files, str(places[name])) for name in ("volumes", "masks")), strict=True
+        find_volumes(files, str(places["volumes"])), find_masks(files, str(places["masks"])), strict=True
     ):
         volume = read_volume(files, source, details[source.name], SPACING_UM)
         for number, bscan, mask in zip(

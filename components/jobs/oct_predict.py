@@ -16,7 +16,8 @@ from retiscreen.io.destination import Folder
 from retiscreen.oct.details import Details, key_of, read_details
 from retiscreen.oct.job import VolumeJob
 from retiscreen.oct.predictor import OctDescription, OctPredictor
-from retiscreen.oct.volumes import check_names, find_volumes
+from retiscreen.oct.sources import sort_inputs
+from retiscreen.oct.volumes import check_names
 from retiscreen.progress import log
 
 _JOB = "oct predict"
@@ -28,14 +29,15 @@ def predict_volumes(
     storage = Storage()
     destination = destination_at(out)
     predictor = OctPredictor(open_model(model, OctDescription))
-    sources = [source for root in roots for source in find_volumes(storage, root)]
+    contents = sort_inputs(storage, roots)
+    sources = contents.sources
     check_names(sources)
     details = read_details(storage, table)
     unlisted = [source.name for source in sources if key_of(source.name) not in details]
     if table and unlisted:
         log.warning("%s has no row for %s", table, some_of(unlisted))
     volumes = [(source, details.get(key_of(source.name), Details())) for source in sources]
-    job = VolumeJob(predictor, volumes, storage, spacing_um, module_version(VolumeJob.__module__))
+    job = VolumeJob(predictor, volumes, storage, spacing_um, module_version(VolumeJob.__module__), contents.others)
     if isinstance(destination, Folder):
         return job.run(destination, _JOB)
     published = published_by(_JOB, destination)

@@ -9,7 +9,7 @@ DRIFT = "drift.json"
 _PHOTOGRAPHS = (
     r"image,status,reason,probability,referable,lesion_fraction,mask,heatmap,overlay(,predicted_grade.*,kinds)?"
 )
-_VOLUMES = r"volume,status,reason,bscans,(\w+_mm3,)+mask,overlay"
+_VOLUMES = r"volume,status,reason,bscans,(\w+_mm3,)+mask,overlay(,measured(,\w+_mm2)+)?"
 _HEADERS = {
     "export_masks": _PHOTOGRAPHS,
     "score": rf"{_PHOTOGRAPHS},model,digest(,photograph,.*,stated_eye)?",

@@ -15,7 +15,7 @@ from retiscreen.io.splits import hash_fraction
 from retiscreen.oct.clinical_reports import Statement, read_reports
 from retiscreen.oct.details import Details, key_of, read_volume_table
 from retiscreen.oct.settings import PrepareSettings
-from retiscreen.oct.volumes import Source, Volume, check_names, find_volumes, read_stack, read_volume
+from retiscreen.oct.volumes import Source, Volume, check_names, find_masks, find_volumes, read_stack, read_volume
 from retiscreen.progress import log
 
 
@@ -41,7 +41,7 @@ class Case:
             raise RetiscreenError(f"volume {self.source.name}: {error}") from None
         for statement in self.report:
             if statement.bscan not in (None, *volume.stack.numbers):
-                first, last = volume.stack.numbers[[0, -1]]
+                first, last = np.sort(volume.stack.numbers)[[0, -1]]
                 raise RetiscreenError(
                     f"row {statement.row} of the reports names B-scan {statement.bscan}, which volume "
                     f"{self.source.name} lacks: its B-scans are numbered from {first} to {last}"
@@ -54,7 +54,7 @@ class Case:
             raise RetiscreenError(
                 f"the masks of volume {self.source.name} hold {masks.max()}: number the findings 1 to {findings}"
             )
-        return volume, np.minimum(masks, findings).astype(np.uint8)
+        return volume, np.minimum(volume.stack.by_position(masks), findings).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Cases:
         keys = [key_of(source.name) for source in sources]
         details, others = read_volume_table(files, settings.table)
         reports = read_reports(read_file(files, settings.reports), settings.reports, settings.vocabulary)
-        masks = {key_of(mask.name): mask for mask in find_volumes(files, settings.masks)} if settings.masks else {}
+        masks = {key_of(mask.name): mask for mask in find_masks(files, settings.masks)} if settings.masks else {}
         for table, named in ((settings.reports, reports), (settings.table, details), (settings.masks, masks)):
             absent = sorted(named.keys() - set(keys))
             if absent:
@@ -118,7 +118,10 @@ def _patients(rows: pd.DataFrame, name: str) -> pd.Series:
 
 
 def _splits(rows: pd.DataFrame, has_report: pd.Series, settings: PrepareSettings) -> dict[str, str]:
-    """By patient: as the table says, or else by a hash. Validation gives way where testing or training has no one."""
+    """By patient: as the table says, or else by a hash.
+
+    Validation gives way where testing or training has no one, and takes from training where it has no one itself.
+    """
     keys = rows["hashed_id"].mask(rows["hashed_id"] == "", rows["path"]).groupby(rows["patient"]).agg(split_key)
     position = keys.map(lambda key: hash_fraction(key, 0))
     by_hash = np.select([position < settings.test, position < settings.test + settings.val], ["test", "val"], "train")
@@ -134,4 +137,13 @@ def _splits(rows: pd.DataFrame, has_report: pd.Series, settings: PrepareSettings
         splits[(splits == "val") & is_stated] = "test"
     if "train" not in taken:
         splits[(splits == "val") & ~is_stated] = "train"
+    reported = splits[rows["patient"][has_report].unique()]
+    if settings.val and "val" not in set(reported):
+        splits[_lent(position[reported.index[reported == "train"]], settings.val)] = "val"
     return {str(patient): split for patient, split in splits.items()}
+
+
+def _lent(position: pd.Series, share: float) -> pd.Index:
+    """The training patients whose hash is in the top `share`: at least one, and never all."""
+    count = max(1, (position >= 1 - share).sum())
+    return position.nlargest(min(count, len(position) - 1)).index

@@ -10,7 +10,7 @@ from retiscreen.io.files import Files
 from retiscreen.io.patients import PATIENT_TITLES, ids_decide_splits, patient_key, read_ids
 from retiscreen.io.sheets import EXTRA, Form, Sheet, read_file, read_sheets, without_placeholders
 from retiscreen.io.splits import SPLIT_WORDS
-from retiscreen.oct.formats import DEVICES, STACKS
+from retiscreen.oct.sources import without_suffix
 
 SPACINGS = ("between_um", "depth_um", "across_um")
 VOLUME_TITLES = ("volume", "volume(id|name)")
@@ -33,8 +33,7 @@ class Details:
 
 def key_of(volume: str) -> str:
     """By which a table's cell and a file are matched."""
-    path = PurePosixPath(volume.lower().replace("\\", "/"))
-    return str(path.with_suffix("") if path.suffix in (*STACKS, *DEVICES) else path)
+    return without_suffix(str(PurePosixPath(volume.lower().replace("\\", "/"))))
 
 
 def as_numbers(sheet: Sheet, column: str) -> pd.Series:
@@ -71,7 +70,7 @@ def _details_of(sheet: Sheet) -> list[Details]:
     sheet.refuse(sheet.cells["fovea_column"].str.fullmatch(r"\d[.,]\d{3}"), "has a thousands separator in fovea_column")
     table = pd.DataFrame({column: as_numbers(sheet, column) for column in _NUMBERS}).assign(
         patient=read_ids(sheet),
-        split=sheet.in_words("split", SPLIT_WORDS).replace("val", "test"),
+        split=sheet.in_words("split", SPLIT_WORDS),
         synthetic=sheet.cells["synthetic"].str.lower() == "yes",
     )
     details = []

@@ -43,6 +43,8 @@ class Fluid:
     faults: list[str]
     """For each B-scan, why it was not measured, or else empty. One that was not has an empty mask."""
     numbers: np.ndarray
+    slabs: np.ndarray
+    """As the volume's stack gives them."""
 
     @property
     def gradable(self) -> np.ndarray:
@@ -52,7 +54,7 @@ class Fluid:
     @property
     def measured(self) -> float:
         """The share of the volume that was measured, with each B-scan counted by its slab."""
-        return float(np.average(self.gradable, weights=self._slabs))
+        return float(np.average(self.gradable, weights=self.slabs))
 
     @property
     def has_amounts(self) -> bool:
@@ -68,16 +70,11 @@ class Fluid:
             for fault in dict.fromkeys(filter(None, self.faults))
         )
 
-    @property
-    def _slabs(self) -> np.ndarray:
-        """A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
-        return np.gradient(self.numbers.astype(float)) if len(self.numbers) > 1 else np.ones(1)
-
     def cubic_mm(self, volume: Volume) -> np.ndarray:
         """(findings, regions), in the B-scans that were measured."""
         findings = self.peaks.shape[1]
         total = np.zeros(findings * len(REGIONS))
-        for mask, regions, slab in zip(self.mask, self.regions, self._slabs, strict=True):
+        for mask, regions, slab in zip(self.mask, self.regions, self.slabs, strict=True):
             total += slab * np.bincount((mask[mask > 0] - 1) * len(REGIONS) + regions[mask > 0], minlength=len(total))
         return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
 
@@ -118,7 +115,7 @@ class OctPredictor:
                 masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
                 np.maximum(best, enlarged, out=best)
         faults = ["" if bscan.gradable else "no retina found" for bscan in bscans]
-        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers)
+        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers, volume.stack.slabs)
 
     @torch.inference_mode()
     def _score(self, bscan: BScan) -> tuple[np.ndarray, np.ndarray]:

@@ -79,7 +79,7 @@ class BScan:
 
 
 def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
-    stack, (between, depth, across) = volume.stack, volume.spacing
+    stack, (_, depth, across) = volume.stack, volume.spacing
     height, width = stack.pixels.shape[1:]
     size = round(width * across / grid.across_um), round(height * depth / grid.depth_um)
     columns = (np.arange(size[0]) + 0.5) * width / size[0] - 0.5
@@ -87,13 +87,11 @@ def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
     for chosen in batched(range(len(stack.numbers)), _AT_ONCE):
         images = np.stack([_levelled(stack.pixels[at], size) for at in chosen])
         for at, image, surfaces in zip(chosen, images, np.stack(find_surfaces(images, grid), 1), strict=True):
-            if stack.first.surfaces is not None:
-                own = np.stack([np.interp(columns, range(width), rows) for rows in stack.first.surfaces[:, at]])
+            if stack.surfaces is not None:
+                own = np.stack([np.interp(columns, range(width), rows) for rows in stack.surfaces[:, at]])
                 sound = (own[0] >= 0) & (own[0] < own[1]) & (own[1] <= height)
                 surfaces = np.where(sound, own * size[1] / height, surfaces)
-            offsets = np.broadcast_arrays(
-                (columns - volume.fovea[1]) * across, (stack.numbers[at] - volume.fovea[0]) * between
-            )
+            offsets = np.broadcast_arrays((columns - volume.fovea[1]) * across, volume.positions_um[at])
             bscans.append(_within(image, surfaces.astype(np.float32), np.array(offsets, np.float32) / 1000))
     return bscans
 

@@ -46,6 +46,14 @@ def test_a_patient_is_one_person_and_stays_where_their_split_was_right(tmp_path,
         assert one.split.replace("val", "train") in map(split_in_0_2, hashed.format(person).split())
 
 
+@pytest.mark.parametrize("count", [1, 2, 40])
+def test_a_table_without_val_lends_it_training_patients_and_never_test_ones(tmp_path, count):
+    stated = {f"v{number}": ("train",) for number in range(count)} | {"last": ("test",)}
+    splits = [case.split for case in gather(tmp_path, stated, "split").values()]
+    assert (splits[0], splits.count("test")) == ("test", 1)
+    assert min(1, count - 1) <= splits.count("val") <= count // 2
+
+
 @pytest.mark.parametrize(
     ("volumes", "message"),
     [

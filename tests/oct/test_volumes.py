@@ -1,146 +1,58 @@
-import struct
-import warnings
-from contextlib import suppress
+"""The order, the distances and the spacing of a volume's B-scans."""
 
 import numpy as np
-import pydicom
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.io.files import Files
 from retiscreen.oct.details import Details, read_details
-from retiscreen.oct.formats import read_pages
-from retiscreen.oct.scan import to_bscans
-from retiscreen.oct.settings import Grid
-from retiscreen.oct.synthetic import SPACING_UM, draw_volume
-from retiscreen.oct.volumes import find_volumes, read_volume
-from tests.support import saved
-
-PIXELS, _, DEPTH = draw_volume(np.random.default_rng(0), cysts=True, subretinal=True)
-
-
-def read(path, details=None, spacing=SPACING_UM):
-    (source,) = find_volumes(Files(), str(path))
-    return read_volume(Files(), source, details or Details(), spacing)
-
-
-def as_folder(folder, suffix=".png", numbers=range(1, 7)):
-    for number, page in zip(numbers, PIXELS, strict=True):
-        Image.fromarray(page).save(folder / f"eye7_b{number}{suffix}")
-    return folder
-
-
-def as_tiff(folder, pixels=PIXELS):
-    first, *rest = map(Image.fromarray, pixels)
-    first.save(path := folder / "v.TIF", save_all=True, append_images=rest)
-    return path
-
-
-def as_dicom(folder):
-    file, measures, shared = pydicom.Dataset(), pydicom.Dataset(), pydicom.Dataset()
-    file.SOPClassUID = pydicom.uid.OphthalmicTomographyImageStorage
-    file.set_pixel_data(PIXELS, "MONOCHROME2", 8)
-    measures.PixelSpacing, measures.SliceThickness = [0.008, 0.02], 0.015
-    shared.PixelMeasuresSequence = [measures]
-    file.SharedFunctionalGroupsSequence = [shared]
-    file.PerFrameFunctionalGroupsSequence = [pydicom.Dataset() for _ in PIXELS]
-    for at, frame in enumerate(file.PerFrameFunctionalGroupsSequence):
-        frame.PlanePositionSequence = [pydicom.Dataset()]
-        frame.PlanePositionSequence[0].ImagePositionPatient = [0, 0, round(-0.4 * at, 1)]
-    file.save_as(path := folder / "v.dcm", enforce_file_format=True)
-    return path
-
-
-def as_vol(folder):
-    """Heidelberg's raw export: a header, a fundus picture, then each B-scan under a header with its layers."""
-    count, height, width = PIXELS.shape
-    layers_end = 256 + 17 * 4 * width
-    fields = (
-        b"HSF-OCT-103",
-        width,
-        count,
-        height,
-        0.02,
-        0.4,
-        0.008,
-        16,
-        16,
-        0.3,
-        0.3,
-        30,
-        0.0,
-        b"OD",
-        0,
-        3,
-        layers_end,
-    )
-    data = struct.pack("<12s3i3d2i2did4sq2i", *fields).ljust(2048 + 16 * 16, b"\0")
-    for at, page in enumerate(PIXELS):
-        layers = np.full((17, width), np.finfo("f4").max, "<f4")
-        layers[:2] = [[50 + at], [115 + at]]
-        head = struct.pack("<12si4d2if", b"HSF-BS-103", layers_end, 0, 2 - 0.4 * at, 5.1, 2 - 0.4 * at, 17, 256, 30)
-        data += (
-            head.ljust(256, b"\0")
-            + layers.tobytes()
-            + (np.exp(page / 255 * 8.285 - 8.3) - 2.44e-4).astype("<f4").tobytes()
-        )
-    (path := folder / "v.vol").write_bytes(data)
-    return path
-
-
-@pytest.mark.parametrize("write", [as_folder, lambda folder: as_folder(folder, ".tif"), as_tiff, as_dicom])
-def test_every_format_gives_the_same_volume(tmp_path, write):
-    volume = read(write(tmp_path), spacing=None if write is as_dicom else SPACING_UM)
-    assert np.array_equal(volume.stack.pixels, PIXELS)
-    assert (volume.spacing, volume.fovea) == (pytest.approx(SPACING_UM), (3.5, 127.5))
-
-
-def test_a_heidelberg_file_brings_its_spacing_and_its_own_surfaces(tmp_path):
-    volume = read(as_vol(tmp_path), spacing=None)
-    assert np.abs(volume.stack.pixels.astype(int) - PIXELS).max() <= 1
-    assert volume.spacing == pytest.approx(SPACING_UM)
-    assert [bscan.surfaces[:, 100].tolist() for bscan in to_bscans(volume, Grid())] == [
-        [50 + z, 115 + z] for z in range(6)
-    ]
+from retiscreen.oct.formats.pages import Pages
+from retiscreen.oct.positions import is_raster, offsets_um
+from tests.oct_files import PIXELS, RASTER, as_dicom, as_folder, read, save_dicom
 
 
 def test_b2_comes_before_b10_and_gaps_keep_their_distance(tmp_path):
-    volume = read(as_folder(tmp_path, numbers=[2, 9, 10, 11, 20, 100]), Details(fovea_bscan=10))
+    volume = read(as_folder(tmp_path, numbers=[4, 9, 10, 11, 13, 20]), Details(fovea_bscan=10))
     assert np.array_equal(volume.stack.pixels, PIXELS)
-    assert [bscan.offsets[1, 0] for bscan in to_bscans(volume, Grid())] == pytest.approx([-3.2, -0.4, 0, 0.4, 4, 36])
+    assert volume.positions_um == pytest.approx([-2400, -400, 0, 400, 1200, 4000])
+    assert volume.stack.slabs == pytest.approx([5, 3, 1, 1.5, 4.5, 7])
 
 
-def test_reading_leaves_the_callers_warning_filters_alone(tmp_path, monkeypatch):
-    data = as_tiff(tmp_path).read_bytes()
-    before = list(warnings.filters)
-    seen = []
-    open_image = Image.open
-    monkeypatch.setattr(Image, "open", lambda *a, **k: seen.append(list(warnings.filters)) or open_image(*a, **k))
-    read_pages(data, "v.tif")
-    assert seen == [before]
+@pytest.mark.parametrize("lines", [None, RASTER])
+def test_frames_that_are_stored_out_of_order_are_put_in_order_and_keep_their_numbers(tmp_path, lines):
+    stored = [0, 2, 4, 1, 3, 5]
+    volume = read(as_dicom(tmp_path, stored, lines=lines), Details(fovea_bscan=4), spacing=None)
+    assert np.array_equal(volume.stack.pixels, PIXELS)
+    assert volume.stack.numbers.tolist() == [1, 4, 2, 5, 3, 6]
+    assert volume.positions_um == pytest.approx([-400, 0, 400, 800, 1200, 1600], rel=0.005)
+    assert np.array_equal(volume.stack.by_number(PIXELS), PIXELS[stored])
+    assert np.array_equal(volume.stack.by_position(PIXELS[stored]), PIXELS)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_compressed_tiff_cut_anywhere_is_refused_or_whole():
-    """Compressed, each page's directory follows its pixels."""
-    first, *rest = (Image.fromarray(page[80:84, :4]) for page in PIXELS[:3])
-    data = saved(first, "TIFF", save_all=True, append_images=rest, compression="tiff_lzw")
-    for length in range(len(data)):
-        with suppress(Unreadable):
-            assert np.array_equal(read_pages(data[:length], "v.tif").pixels, PIXELS[:3, 80:84, :4])
-    assert len(read_pages(data, "v.tif").pixels) == 3
+def test_a_missing_frame_leaves_a_gap_and_a_doubled_one_is_refused(tmp_path):
+    assert read(as_dicom(tmp_path, [0, 1, 2, 4, 5])).positions_um == pytest.approx([-1000, -600, -200, 600, 1000])
+    with pytest.raises(Unreadable, match="in the same place"):
+        read(as_dicom(tmp_path, [0, 1, 1, 2]))
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("write", [as_tiff, as_dicom, as_vol])
-def test_a_truncated_file_never_passes_for_a_shorter_volume(tmp_path, write):
-    data = (path := write(tmp_path)).read_bytes()
-    between_pages = [len(data) * sixth // 6 + shift for sixth in range(1, 6) for shift in range(-16, 17, 4)]
-    for length in [0, len(data) - 100, *between_pages, *np.random.default_rng(0).integers(len(data) - 100, size=10)]:
-        path.write_bytes(data[:length])
-        with pytest.raises(Unreadable, match="damaged or cut short"):
-            read(path)
+@given(st.permutations(range(7)), st.floats(0, 6.3), st.floats(-1, 1))
+def test_a_raster_at_any_angle_and_in_any_order_has_its_true_distances(stored, turn, shear):
+    along, between = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+    distances = np.array([0, 100, 200, 300, 500, 600, 900])[stored]
+    starts = 3000 + np.outer(distances, between + shear * along)
+    pages = Pages([PIXELS[0]] * 7, starts=starts, directions=np.tile(along, (7, 1)))
+    assert is_raster(pages)
+    assert offsets_um(pages) == pytest.approx(distances if stored.index(0) < stored.index(6) else 900 - distances)
+
+
+def test_dicom_files_with_no_positions_and_no_numbers_are_not_put_in_any_order(tmp_path):
+    for name, page in zip("abc", PIXELS, strict=False):
+        save_dicom(tmp_path / f"{name}.dcm", page)
+    with pytest.raises(Unreadable, match="order is unknown"):
+        read(tmp_path)
 
 
 def test_other_faults_are_named(tmp_path):
@@ -152,6 +64,9 @@ def test_other_faults_are_named(tmp_path):
             read(tmp_path, Details(spacing=spacing))
     with pytest.raises(Unreadable, match="has 6 B-scans, and the table says 7"):
         read(tmp_path, Details(bscans=7))
+    Image.fromarray(PIXELS[0]).save(tmp_path / "eye7_b2024.png")
+    with pytest.raises(Unreadable, match="B-scans 6 and 2024 are neighbours, and 807 mm apart"):
+        read(tmp_path)
     Image.fromarray(PIXELS[0, :100]).save(tmp_path / "eye7_b7.png")
     with pytest.raises(Unreadable, match="1 is 256 by 160 and 7 is 256 by 100"):
         read(tmp_path)
@@ -161,28 +76,8 @@ def test_other_faults_are_named(tmp_path):
 
 
 def test_the_volume_table_may_repeat_itself_but_not_disagree(tmp_path):
-    (path := tmp_path / "t.csv").write_text("Volume;Depth um;fovea_bscan\nA.tif;3,9;0\na;3.9;0\n")
+    (path := tmp_path / "t.csv").write_text("Volume;Depth um;fovea_bscan\nA.nii.gz;3,9;0\na;3.9;0\n")
     assert read_details(Files(), str(path)) == {"a": Details(spacing=(None, 3.9, None), fovea_bscan=0)}
     path.write_text("volume,depth_um\na,3\na,4\n")
     with pytest.raises(RetiscreenError, match="row 3 disagrees"):
         read_details(Files(), str(path))
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda p: p,
-        lambda p: p.astype(np.uint16) * 16,
-        lambda p: np.pad(p[:, 12:], ((0, 0), (12, 0), (0, 0)), constant_values=255),
-    ],
-)
-def test_the_surfaces_are_where_they_were_drawn(tmp_path, change):
-    drawn = np.stack([(DEPTH < 0).sum(1), (DEPTH < 1).sum(1)], 1)
-    found = np.stack([bscan.surfaces for bscan in to_bscans(read(as_tiff(tmp_path, change(PIXELS))), Grid())])
-    assert np.quantile(np.abs(found - drawn), 0.95, axis=(0, 2)).max() <= 3
-
-
-def test_noise_and_blanks_show_no_retina(tmp_path):
-    noise = np.random.default_rng(0).gamma(4, 8, PIXELS.shape[1:]).astype(np.uint8)
-    volume = read(as_tiff(tmp_path, [PIXELS[0], noise, 0 * noise, 0 * noise + 255]))
-    assert [bscan.gradable for bscan in to_bscans(volume, Grid())] == [True, False, False, False]

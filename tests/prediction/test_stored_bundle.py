@@ -13,7 +13,6 @@ from components.storage.destination import destination_at
 from components.storage.registry import ModelRegistry
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
-from retiscreen.oct.formats import Pages
 from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.volumes import Stack, Volume
 from retiscreen.prediction.predictor import Predictor
@@ -65,7 +64,7 @@ def oct_reading(folder):
     restore(STORED_OCT, folder)
     layers = np.repeat([20, 160, 60, 200, 40], [30, 15, 20, 8, 27])[:, None]
     pixels = (layers + np.random.RandomState(0).randint(0, 20, (2, 100, 128))).astype(np.uint8)
-    volume = Volume(Stack(pixels, np.array([1, 2]), Pages([])), (100, 8, 20), (1, 10))
+    volume = Volume(Stack(pixels, np.array([1, 2])), (100, 8, 20), (1, 10))
     fluid = OctPredictor.load(folder).predict(volume)
     return [*fluid.peaks.ravel().tolist(), *fluid.cubic_mm(volume).sum(1).tolist()]
 
