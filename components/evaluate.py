@@ -7,8 +7,11 @@ import pandas as pd
 from components.storage import Storage
 from components.workspace.fine_tuning import parent_of
 from components.workspace.folder import Workspace
+from components.workspace.held_back import hold_back_figures
+from components.workspace.readings import keeping_reader
 from components.workspace.results import Crops, Evaluation, Model
 from retiscreen.data.crop_set import CropSet
+from retiscreen.data.splits import has_small_split
 from retiscreen.evaluation.assess import assess, decided
 from retiscreen.evaluation.candidate import cropped_for
 from retiscreen.evaluation.figures import Metrics
@@ -21,8 +24,9 @@ from retiscreen.prediction.predictor import Predictor
 
 def evaluate(workspace: Workspace, settings: EvaluateSettings, crops: Crops, model: Model) -> Evaluation:
     evaluation = Evaluation(workspace.results)
-    predictor = Predictor.load(model.folder)
+    predictor = Predictor.load(model.folder, reader_of=keeping_reader(workspace))
     images = without_trained(CropSet.open(crops.folder), predictor.bundle.description)
+    hold_back_figures(workspace, has_small_split(images.usable().rows))
     validation = decided(predictor, images.of("val"), Scores.load(model.validation_scores))
     scores = pd.concat([validation, decided(predictor, images.of("test"))]).sort_index()
     storage = Storage(workspace.root)

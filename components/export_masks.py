@@ -5,6 +5,7 @@ from components.storage.publish import export_set
 from components.storage.published import published_by
 from components.workspace.code_version import module_version
 from components.workspace.folder import Workspace
+from components.workspace.readings import keeping_reader
 from components.workspace.results import Masks, Model, Splits
 from retiscreen.io.destination import Folder
 from retiscreen.io.inputs import Input
@@ -21,7 +22,8 @@ def export_masks(workspace: Workspace, settings: ExportSettings, splits: Splits,
     rows = read_table(splits.table).query("split == @settings.split")
     inputs = {Input(row.image, row.location): row.digest for row in rows.itertuples()}
     code_version = module_version(PhotographJob.__module__)
-    job = PhotographJob(Predictor.load(model.folder), inputs, Storage(workspace.root), code_version)
+    predictor = Predictor.load(model.folder, reader_of=keeping_reader(workspace))
+    job = PhotographJob(predictor, inputs, Storage(workspace.root), code_version)
     table = job.run(Folder(masks.folder), _JOB, only_these=True)
 
     places = masks.folder.name

@@ -37,6 +37,9 @@ def predict(
     ] = False,
 ) -> None:
     """Score photographs and patients, with a page for graders. An interrupted job goes on where it stopped."""
+    from retiscreen.models.quick_import import import_timm_without_the_compiler
+
+    import_timm_without_the_compiler()
     from components.jobs.predict import predict
     from retiscreen_cli import say
 

@@ -6,6 +6,7 @@ weights and figures.
 
 import ast
 import hashlib
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
@@ -63,11 +64,20 @@ def _read(module: str) -> _Module:
     if path is None:
         raise ModuleNotFoundError(f"{module} has no source file, so its version cannot be told")
     tree = ast.parse(path.read_bytes())
-    imports = [name for node in ast.walk(tree) for name in _imported(node)]
-    for node in ast.walk(tree):
+    statements = list(_statements(tree))
+    imports = [name for node in statements for name in _imported(node)]
+    for node in statements:
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = [statement for statement in node.body if not _is_prose(statement)]
     return _Module(ast.unparse(tree), imports, sorted(path.parent.glob(f"{path.stem}.*.jinja")))
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """It and the statements within it. `ast.walk` would also go through every expression, which is ten times more."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
 
 
 def _imported(node: ast.AST) -> list[str]:

@@ -13,7 +13,7 @@ from retiscreen.gradability.fit import fit_gate
 from retiscreen.io.bundle import CARD, Bundle
 from retiscreen.io.destination import Folder
 from retiscreen.prediction.description import Description
-from retiscreen.prediction.reader import Reader
+from retiscreen.prediction.reader import Reader, ReaderOf
 
 
 class Calibrated(NamedTuple):
@@ -23,7 +23,12 @@ class Calibrated(NamedTuple):
 
 
 def finish_bundle(
-    network: Path, crops: CropSet, settings: CalibrateSettings, out: Path, parent: Bundle[Description] | None = None
+    network: Path,
+    crops: CropSet,
+    settings: CalibrateSettings,
+    out: Path,
+    parent: Bundle[Description] | None = None,
+    reader_of: ReaderOf = Reader,
 ) -> Scores:
     """Returns the scores of the validation images. `parent` is the whole model that training began with, if any."""
     trained = Bundle.load(network, Description)
@@ -32,7 +37,7 @@ def finish_bundle(
     crops = without_trained(crops.of("train", "val"), description)
     lineage = {"started_from": parent.version if parent else None}
     bundle, scores = calibrated(
-        Bundle(description, trained.weights), crops.of("train"), crops.of("val"), settings, lineage
+        Bundle(description, trained.weights), crops.of("train"), crops.of("val"), settings, lineage, reader_of
     )
     bundle.save(out)
     Folder(out).put(CARD, card(bundle.description, crops.rows))
@@ -40,11 +45,16 @@ def finish_bundle(
 
 
 def calibrated(
-    model: Bundle[Description], typical: CropSet, graded: CropSet, settings: CalibrateSettings, lineage: dict[str, Any]
+    model: Bundle[Description],
+    typical: CropSet,
+    graded: CropSet,
+    settings: CalibrateSettings,
+    lineage: dict[str, Any],
+    reader_of: ReaderOf = Reader,
 ) -> Calibrated:
     """The gate is fitted on `typical`, and the probabilities and thresholds on `graded`. `lineage` holds changes."""
     gated = model.description.model_copy(update={"gate": fit_gate(Reader(model), typical)})
-    scores = Scores.of(Reader(Bundle(gated, model.weights)), graded)
+    scores = Scores.of(reader_of(Bundle(gated, model.weights)), graded)
     rows = graded.usable().rows
     parameters = gated.lineage.parameters | {"calibrate": settings.model_dump()}
     changes = {

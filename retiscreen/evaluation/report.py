@@ -16,7 +16,7 @@ from retiscreen.evaluation.summary import FLOORS, as_screened
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.finding import lesions_by_kind
 from retiscreen.prediction.predictor import Predictor
-from retiscreen.prediction.reader import Reading
+from retiscreen.prediction.reading import Reading
 from retiscreen.reporting.page import data_url, jpeg_url, page
 from retiscreen.reporting.pictures import COLOURS, outlined, outlined_by_kind, tinted
 

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from retiscreen.models.grids import mean_over
 from retiscreen.models.normalise import retina_of
 
 _CELLS = 32  # across the crop
@@ -49,9 +50,9 @@ def measure(crops: Tensor) -> Cues:
     y, x = _places(crops)
     return Cues(
         features=torch.cat([*summaries, _spots(light, inside)], 1),
-        green=_mean_over(light[:, 1], inside[:, 0]).exp() - _DARK_LEVEL,
-        vessel_contrast=_mean_over(vessels[:, standard_scale], inside[:, 0]).exp(),
-        centre_shown=_mean_over(shown[:, 0], (x * x + y * y < _CENTRE**2).float()),
+        green=mean_over(light[:, 1], inside[:, 0]).exp() - _DARK_LEVEL,
+        vessel_contrast=mean_over(vessels[:, standard_scale], inside[:, 0]).exp(),
+        centre_shown=mean_over(shown[:, 0], (x * x + y * y < _CENTRE**2).float()),
     )
 
 
@@ -68,10 +69,6 @@ def _places(beside: Tensor) -> tuple[Tensor, Tensor]:
     """Each cell's y and x, in radii from the middle."""
     along = (torch.arange(_CELLS, device=beside.device) + 0.5) * 2 / _CELLS - 1
     return along[:, None], along[None]
-
-
-def _mean_over(maps: Tensor, weights: Tensor) -> Tensor:
-    return (maps * weights).sum((-2, -1)) / (weights.sum((-2, -1)) + 1e-4)
 
 
 def _vessel_contrast(green: Tensor, retina: Tensor) -> Tensor:
@@ -105,7 +102,7 @@ def _region_means(maps: Tensor, inside: Tensor) -> Tensor:
     regions = torch.stack([middle, *(~middle & (sector == index) for index in range(_SECTORS))]).float().flatten(1).T
     sums = (maps * inside).flatten(2) @ regions
     areas = inside.flatten(2) @ regions
-    return (sums + 0.5 * _mean_over(maps, inside)[..., None]) / (areas + 0.5)
+    return (sums + 0.5 * mean_over(maps, inside)[..., None]) / (areas + 0.5)
 
 
 def _spots(light: Tensor, inside: Tensor) -> Tensor:

@@ -1,6 +1,5 @@
 """The one rule that gives a crop its verdict, in `predict`, in evaluation and in the ONNX graph."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -32,19 +31,16 @@ class Judge(nn.Module):
     scale: Tensor
     shrink: Tensor
 
-    def __init__(self, gate: Gate | None, channels: Sequence[int]) -> None:
-        """`channels` are those of the backbone's maps."""
+    def __init__(self, gate: Gate | None) -> None:
         super().__init__()
         self.gate = gate
-        # The last map is left out. It answers to disease, so the gravest eyes would be the most foreign.
-        self._middle_channels = sum(channels[-3:-1])
         for name, values in gate.arrays().items() if gate else ():
             self.register_buffer(name, torch.tensor(values))
 
     def forward(self, crops: Tensor, pooled: Tensor) -> Judgement:
         """`pooled` is the network's, for the same crops."""
         cues = measure(crops)
-        appearance = torch.cat([pooled[:, : self._middle_channels], cues.features], 1)
+        appearance = torch.cat([pooled, cues.features], 1)
         verdict = _by_fixed_limits(cues)
         poor = (verdict != Verdict.CLEAR.value).float()
         if self.gate is None:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from retiscreen.models.convolutions import product
 from retiscreen.models.grids import resized
 
 _PEAK_SHARE = 0.005  # of a map's cells: five at 512 px and stride 16
@@ -26,7 +27,7 @@ def peak(cam: Tensor, retina: Tensor) -> Tensor:
 def correlation(embedding: Tensor) -> Tensor:
     """Eq. 2: the cosine of every pair of cells, or 0 where it is negative. (B, C, h, w) to (B, hw, hw)."""
     unit = F.normalize(embedding.flatten(2), dim=1)
-    return (unit.mT @ unit).relu_()
+    return product(unit.mT, unit).relu_()
 
 
 def refine(values: Tensor, affinity: Tensor) -> Tensor:
@@ -34,7 +35,7 @@ def refine(values: Tensor, affinity: Tensor) -> Tensor:
 
     The paper prints CAM(f_i) inside the sum, which would change nothing. It must be CAM(f_j).
     """
-    return (values.flatten(2) @ affinity / (affinity.sum(1, keepdim=True) + 1e-5)).reshape(values.shape)
+    return (product(values.flatten(2), affinity) / (affinity.sum(1, keepdim=True) + 1e-5)).reshape(values.shape)
 
 
 class Embedding(nn.Module):

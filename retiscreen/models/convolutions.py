@@ -16,6 +16,9 @@ class StandIn(nn.Conv2d):
         new.bias = old.bias
         return new.train(old.training)
 
+    def reset_parameters(self) -> None:
+        """It has none of its own to draw."""
+
 
 class OneDnnConvolution(StandIn):
     """For scoring only, with an optional ReLU.
@@ -33,6 +36,14 @@ class OneDnnConvolution(StandIn):
         layout = (self.padding, self.stride, self.dilation, self.groups)
         activation = "relu" if self.relu else "none"
         return torch.ops.mkldnn._convolution_pointwise(x, self.weight, self.bias, *layout, activation, [], "")
+
+
+def product(first: Tensor, second: Tensor) -> Tensor:
+    """Of two batches of matrices. In scoring it goes through oneDNN, which on some CPUs is twice as quick as BLAS."""
+    if not (first.device.type == "cpu" and torch.is_inference_mode_enabled() and has_onednn_operator()):
+        return first @ second
+    pairs = zip(first, second, strict=True)
+    return torch.stack([torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "") for a, b in pairs])
 
 
 def has_onednn_operator() -> bool:

@@ -10,6 +10,7 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from timm.models._efficientnet_blocks import InvertedResidual
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 from retiscreen.models.convolutions import StandIn, is_ordinary
 
@@ -58,7 +59,7 @@ class _Halving(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
         x, weight = ctx.saved_tensors
-        of_weight = nn.grad.conv2d_weight(x, weight.shape, gradients[0], stride=2, **ctx.layout)
+        of_weight = conv2d_weight(x, weight.shape, gradients[0], stride=2, **ctx.layout)
         spread = torch.zeros_like(x)
         spread[..., ::2, ::2] = gradients[0]
         return F.conv2d(spread, weight.flip(2, 3), **ctx.layout), of_weight, None

@@ -18,7 +18,7 @@ _TOLERANCE = 1e-3
 def fused(network: M, example: Tensor) -> M:
     """Each BatchNorm goes into the convolution before it. `network` is in eval mode, and `example` is any input.
 
-    That is wrong where a shortcut reads the convolution too. If the copy's answer differs, `network` itself comes back.
+    That is wrong where a shortcut reads the convolution too. If the copy's answer differs, a plain copy comes back.
     """
     expected, pairs = _run_and_find_pairs(network, example)
     fast = copy.deepcopy(network)
@@ -27,7 +27,7 @@ def fused(network: M, example: Tensor) -> M:
             fast.set_submodule(name, OneDnnConvolution.like(module))
     for convolution_name, norm_name in pairs.items():
         _fold(fast, convolution_name, norm_name)
-    return fast if _agree(fast(example), expected) else network
+    return fast if _agree(fast(example), expected) else copy.deepcopy(network)
 
 
 def _run_and_find_pairs(network: nn.Module, example: Tensor) -> tuple[Iterable[Tensor | None], dict[str, str]]:

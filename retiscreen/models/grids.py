@@ -17,6 +17,11 @@ def resized(x: Tensor, size: torch.Size) -> Tensor:
     return F.adaptive_avg_pool2d(x, (size[0], size[1]))
 
 
+def mean_over(maps: Tensor, weights: Tensor) -> Tensor:
+    """Over the last two axes."""
+    return (maps * weights).sum((-2, -1)) / (weights.sum((-2, -1)) + 1e-4)
+
+
 def tiles_of(x: Tensor, rows: int, columns: int) -> Tensor:
     """(B * rows * columns, C, H / rows, W / columns), image by image and row by row."""
     tiles = x.unflatten(3, (columns, -1)).unflatten(2, (rows, -1)).permute(0, 2, 4, 1, 3, 5)

@@ -12,6 +12,7 @@ from retiscreen.models.normalise import local_contrast
 _WIDTHS = (16, 32, 48, 64, 64)  # at strides 2 to 32
 _GATE_REACH = 0.1  # of the crop's side
 _GATE_OPEN = 0.25  # from this map value up, the outline is left as it is
+_SURE = 80.0  # a logit whose exponential is still finite
 _DOTS_KEPT = 0.5  # where the gate is shut
 
 
@@ -40,7 +41,10 @@ class Outliner(nn.Module):
         nn.init.constant_(self.pixels.bias, -5)  # about the share of pixels that one kind has
 
     def forward(self, crops: Tensor) -> Tensor:
-        x = local_contrast(crops)
+        return self.of_contrast(local_contrast(crops))
+
+    def of_contrast(self, contrast: Tensor) -> Tensor:
+        x = contrast.to(self.pixels.weight.dtype)
         skips = []
         for stage in self.down:
             x = stage(x)
@@ -57,7 +61,8 @@ def with_background(logits: Tensor) -> Tensor:
 
 def kind_probabilities(logits: Tensor) -> Tensor:
     """For one kind, this is the sigmoid."""
-    return with_background(logits).softmax(1)[:, 1:]
+    odds = logits.clamp(max=_SURE).exp_()  # this takes half the time of a softmax over so few channels
+    return odds / odds.sum(1, keepdim=True).add_(1)
 
 
 def gated(outline: Tensor, cam: Tensor) -> Tensor:

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.models.cam import refine
-from retiscreen.models.grids import resized
+from retiscreen.models.grids import mean_over, resized
 from retiscreen.models.mil import REFERABLE
 from retiscreen.models.networks import build
+from retiscreen.models.normalise import local_contrast
 from retiscreen.models.outliner import Outliner, gated, kind_probabilities
 from retiscreen.models.settings import ModelSettings
 
@@ -30,7 +31,8 @@ class View(NamedTuple):
     kinds: Tensor | None
     """(B, 4, H, W), in the order of `LESION_KINDS`, adding up to `evidence`. None if the model names no kinds."""
     pooled: Tensor
-    """(B, C): the backbone's last three maps, each averaged over the retina."""
+    """(B, C): the two maps before the backbone's last, each averaged over the retina. The gate tells a foreign picture
+    by them. The last answers to disease, so with it the gravest eyes would be the most foreign."""
 
 
 class Screener(nn.Module):
@@ -50,10 +52,12 @@ class Screener(nn.Module):
         if self.outliner is None:
             by_kind = resized(refined, crops.shape[-2:])
         else:
-            by_kind = gated(map_of_looks(kind_probabilities(self.outliner(looks))), cam)
+            logits = self.outliner.of_contrast(looks_at(local_contrast(crops)))
+            by_kind = gated(map_of_looks(kind_probabilities(logits)), cam)
         by_kind = by_kind * output.retina.chunk(2)[0]
         grade_logits = mean_of_looks(output.logits)
-        pooled = torch.cat([_mean_over(output.retina, values) for values in output.features[-3:]], 1)
+        middle = output.features[-3:-1]
+        pooled = torch.cat([mean_over(values, resized(output.retina, values.shape[-2:])) for values in middle], 1)
         return View(
             logit=grade_logits[:, REFERABLE],
             evidence=by_kind.sum(1, keepdim=True).clamp(max=1),
@@ -78,8 +82,3 @@ def mean_of_looks(values: Tensor) -> Tensor:
 def map_of_looks(maps: Tensor) -> Tensor:
     upright, turned = maps.chunk(2)
     return (upright + turned.flip(2, 3)) / 2
-
-
-def _mean_over(retina: Tensor, maps: Tensor) -> Tensor:
-    cells = resized(retina, maps.shape[-2:])
-    return (maps.float() * cells).sum((2, 3)) / (cells.sum((2, 3)) + 1e-4)

@@ -11,7 +11,7 @@ from retiscreen.fundus.decode import Photograph
 from retiscreen.fundus.geometry import Geometry
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.decisions import Decisions, median_grade
-from retiscreen.prediction.reader import Reading
+from retiscreen.prediction.reading import Reading
 
 _FAMILIES = ((0, 1), (2, 3))  # of LESION_KINDS: the red, and the bright
 

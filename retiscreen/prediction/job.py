@@ -1,6 +1,7 @@
 """Scoring photographs: a row of predictions.csv for each, and pictures for each gradable one."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -53,8 +54,13 @@ class PhotographJob(ScoringJob[Input]):
 
     def picture_files(self, prediction: Prediction) -> dict[str, bytes]:
         """By column."""
-        pictures = _pictures(prediction.finding) if prediction.finding else {}
-        return {column: encoded(pixels, self.pictures[column]) for column, pixels in pictures.items()}
+        finding = prediction.finding
+        if finding is None:
+            return {}
+        return _masks(finding) | {
+            "heatmap": encoded(finding.heatmap(), ".png"),
+            "overlay": encoded(_overlay(finding), ".jpg"),
+        }
 
 
 def _numbers(finding: Finding) -> Row:
@@ -70,11 +76,20 @@ def _numbers(finding: Finding) -> Row:
     return row
 
 
-def _pictures(finding: Finding) -> dict[str, np.ndarray]:
+def _masks(finding: Finding) -> dict[str, bytes]:
+    if not finding.referable:
+        empty = _empty_mask(finding.crop.geometry.width, finding.crop.geometry.height)
+        return {"mask": empty} if finding.reading.kinds is None else {"mask": empty, "kinds": empty}
     mask = finding.mask()
-    pictures = {"mask": mask, "heatmap": finding.heatmap(), "overlay": _overlay(finding)}
     kinds = finding.kinds(mask)
-    return pictures if kinds is None else pictures | {"kinds": kinds}
+    masks = {"mask": mask} if kinds is None else {"mask": mask, "kinds": kinds}
+    return {column: encoded(pixels, ".png") for column, pixels in masks.items()}
+
+
+@lru_cache(maxsize=32)
+def _empty_mask(width: int, height: int) -> bytes:
+    """Most eyes have one, and a camera has few sizes."""
+    return encoded(np.zeros((height, width), np.uint8), ".png")
 
 
 def _overlay(finding: Finding) -> np.ndarray:

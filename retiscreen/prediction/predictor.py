@@ -13,21 +13,23 @@ from retiscreen.io.files import Files
 from retiscreen.io.inputs import Input, find_inputs
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.finding import Finding, Original, Prediction
-from retiscreen.prediction.reader import Reader, map_single_threaded
+from retiscreen.prediction.reader import Reader, ReaderOf, map_single_threaded
 
 
 class Predictor:
-    def __init__(self, bundle: Bundle[Description], high_specificity: bool = False) -> None:
+    def __init__(
+        self, bundle: Bundle[Description], high_specificity: bool = False, reader_of: ReaderOf = Reader
+    ) -> None:
         self.bundle = bundle
         self.decisions = bundle.description.require_decisions()
         self.threshold = (self.decisions.high_specificity if high_specificity else self.decisions.default).threshold
         self.patient_threshold = self.decisions.patient_threshold(high_specificity)
         self.size = bundle.description.preprocessing.size
-        self.reader = Reader(bundle)
+        self.reader = reader_of(bundle)
 
     @classmethod
-    def load(cls, folder: Path | str, high_specificity: bool = False) -> Self:
-        return cls(Bundle.load(Path(folder), Description), high_specificity)
+    def load(cls, folder: Path | str, high_specificity: bool = False, reader_of: ReaderOf = Reader) -> Self:
+        return cls(Bundle.load(Path(folder), Description), high_specificity, reader_of)
 
     def predict(self, *inputs: str | Path, files: Files | None = None) -> Iterator[Prediction]:
         """A prediction for every file in these files and folders, as each is ready."""

@@ -1,7 +1,7 @@
 """Running a bundle's network on crops."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -10,84 +10,85 @@ import torch
 from safetensors.torch import load
 from torch import Tensor
 
-from retiscreen.engine.device import scoring_device
+from retiscreen.engine.device import if_out_of_memory, scoring_device, training_dtype, true_float32
 from retiscreen.fundus.crop import Crop
 from retiscreen.gradability.judge import Judge
-from retiscreen.gradability.verdicts import Verdict
 from retiscreen.io.bundle import Bundle
 from retiscreen.models.fused import fused
 from retiscreen.models.screener import Screener
 from retiscreen.parallel import in_order
+from retiscreen.prediction.batcher import Batcher
 from retiscreen.prediction.description import Description
+from retiscreen.prediction.reading import Arrays, Reading
 
 T = TypeVar("T")
 R = TypeVar("R")
-_MOST_THREADS = 16  # each holds a photograph and its activations
-
-
-@dataclass(frozen=True)
-class Reading:
-    """The network's `View` of one crop. Maps are uint8, on one scale for all images."""
-
-    logit: float
-    grade_logits: np.ndarray
-    """(4,): grade 1, 2, 3 and 4 or more."""
-    evidence: np.ndarray
-    """(S, S)"""
-    kinds: np.ndarray | None
-    """(4, S, S): the evidence for each of `LESION_KINDS`, if the model tells them apart."""
-    maps: dict[str, np.ndarray]
-    """The coarse activation maps by name."""
-    appearance: np.ndarray
-    """The features by which the gate tells a foreign picture."""
-    verdict: Verdict
-    """The gate's, like `poor`."""
-    poor: float
-    """The probability that the picture has a defect."""
+_GPU_BATCH = 8
+_MOST_THREADS = 2 * _GPU_BATCH  # each holds a photograph and its activations
 
 
 class Reader:
-    """One image at a time and in float32, so that a score never depends on its neighbours."""
+    """A score is in float32, and never depends on the images beside it. Any number of threads may call it.
+
+    A CPU takes one image at a time, and a GPU batches of one size.
+    """
 
     def __init__(self, bundle: Bundle[Description], device: torch.device | None = None) -> None:
         self.device = device or scoring_device()
         with torch.random.fork_rng(devices=[]):  # making the layers draws random weights
             self.screener = Screener(bundle.description.architecture)
         self.screener.load_state_dict(load(bundle.weights))
-        self.screener.to(self.device).eval()
-        self._fused = fused(self.screener, torch.full((1, 4, 64, 64), 255, dtype=torch.uint8, device=self.device))
-        self.judge = Judge(bundle.description.gate, self.screener.network.backbone.channels).to(self.device)
+        self.screener.eval()
+        self.judge = Judge(bundle.description.gate).to(self.device)
         self._refines = bundle.description.architecture.arm == "seam_mil"
+        with if_out_of_memory(), self._exactly():
+            example = torch.full((1, 4, 64, 64), 255, dtype=torch.uint8, device=self.device)
+            self._fused = fused(self.screener.to(self.device), example)
+        if self._fused.outliner and self.device.type == "cpu":
+            # It has no part in the score, and bfloat16 moves a heatmap by about 1% of its scale at most.
+            self._fused.outliner.to(training_dtype("auto", self.device))
+        self._batcher = Batcher(self.arrays_of_batch, _GPU_BATCH) if self.device.type == "cuda" else None
 
     def read(self, crop: Crop) -> Reading:
         return self.read_pixels(crop.pixels())
 
-    @torch.inference_mode()
     def read_pixels(self, pixels: np.ndarray) -> Reading:
-        crops = torch.from_numpy(pixels).to(self.device).permute(2, 0, 1)[None]
+        return Reading.of(self.arrays(pixels))
+
+    def arrays(self, pixels: np.ndarray) -> Arrays:
+        return self._batcher(pixels) if self._batcher else self.arrays_of_batch([pixels])[0]
+
+    @torch.inference_mode()
+    def arrays_of_batch(self, batch: list[np.ndarray]) -> list[Arrays]:
+        with if_out_of_memory(), self._exactly():
+            crops = torch.from_numpy(np.stack(batch)).to(self.device).permute(0, 3, 1, 2)
+            arrays = {name: values.cpu().numpy() for name, values in self.tensors(crops).items()}
+        return [{name: np.array(values[index]) for name, values in arrays.items()} for index in range(len(batch))]
+
+    def tensors(self, crops: Tensor) -> dict[str, Tensor]:
+        """All the work on the device, with no wait for it: what `Reading.of` takes, for each of (B, 4, S, S)."""
         view = self._fused(crops)
-        judgement = self.judge(crops, view.pooled)
-        maps = {"CAM": view.cam} | ({"Refined CAM": view.refined} if self._refines else {})
-        return Reading(
-            logit=view.logit.item(),
-            grade_logits=view.grade_logits[0].cpu().numpy(),
-            evidence=_levels(view.evidence[0, 0]),
-            kinds=None if view.kinds is None else _levels(view.kinds[0]),
-            maps={name: _levels(values[0, 0]) for name, values in maps.items()},
-            appearance=judgement.appearance[0].cpu().numpy(),
-            verdict=Verdict(int(judgement.verdict)),
-            poor=judgement.poor.item(),
-        )
+        maps = {"evidence": view.evidence[:, 0], "cam": view.cam[:, 0]}
+        if self._refines:
+            maps["refined"] = view.refined[:, 0]
+        if view.kinds is not None:
+            maps["kinds"] = view.kinds
+        levels = {name: (255 * values).round().byte().contiguous() for name, values in maps.items()}
+        return levels | self.judge(crops, view.pooled)._asdict() | {"grade_logits": view.grade_logits}
+
+    def _exactly(self) -> AbstractContextManager[None]:
+        return true_float32() if self.device.type == "cuda" else nullcontext()
 
 
-def _levels(values: Tensor) -> np.ndarray:
-    return (255 * values).round().byte().contiguous().cpu().numpy()
+ReaderOf = Callable[[Bundle[Description]], Reader]
 
 
 def map_single_threaded(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map`, for work that reads. It beats all cores on one image, and makes a score the same on any number of them."""
     threads = torch.get_num_threads()
+    # A thread that waits for a GPU needs no core, and the next batch must be ready when one ends.
+    workers = _MOST_THREADS if scoring_device().type == "cuda" else min(threads, _MOST_THREADS)
     try:
-        yield from in_order(work, items, min(threads, _MOST_THREADS), start=partial(torch.set_num_threads, 1))
+        yield from in_order(work, items, workers, start=partial(torch.set_num_threads, 1))
     finally:
         torch.set_num_threads(threads)

@@ -106,4 +106,4 @@ def test_a_real_photograph_that_lost_most_of_its_rows_is_located_but_not_graded(
     crop = crop_file((real_data / "graded/eyepacs/492_right.jpeg").read_bytes(), 512)[0]
     assert crop.geometry.radius_x == pytest.approx(0.45 * crop.geometry.width, rel=0.03)
     crops = torch.from_numpy(crop.pixels()).permute(2, 0, 1)[None]
-    assert Judge(None, [])(crops, torch.zeros(1, 0)).verdict == Verdict.PART_HIDDEN
+    assert Judge(None)(crops, torch.zeros(1, 0)).verdict == Verdict.PART_HIDDEN

@@ -24,7 +24,7 @@ def test_every_arm_on_every_backbone_scores_alone_and_marks_only_retina(arm, bac
     assert_close(both.logit[:1], first.logit, atol=1e-4, rtol=1e-4)
     assert_close(both.evidence[:1], first.evidence.flip(2, 3), atol=1e-4, rtol=1e-4)
     assert_close(both.pooled[:1], first.pooled, atol=1e-4, rtol=1e-4)
-    assert both.pooled.shape == (2, sum(screener.network.backbone.channels[-3:]))
+    assert both.pooled.shape == (2, sum(screener.network.backbone.channels[-3:-1]))
     assert torch.equal(both.grade_logits[:, 1], both.logit)
     if arm == "seam_mil":
         assert both.kinds.shape[1] == 4
