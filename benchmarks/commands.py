@@ -8,53 +8,61 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
+import numpy as np
 import typer
 
 from retiscreen.io.bundle import Bundle
-from retiscreen.io.files import Files
-from retiscreen.io.inputs import find_inputs
+from retiscreen.parallel import cores
 from retiscreen.prediction.description import Description
 
+_RETISCREEN = (sys.executable, "-m", "retiscreen_cli")
 
-def timed(*command: object, cwd: Path | None = None, **environment: str) -> tuple[float, float]:
+
+def timed(*command: object, **environment: str) -> tuple[float, float]:
     """Seconds, and the peak memory of its largest process in GB."""
     start = time.perf_counter()
-    process = subprocess.Popen(
-        list(map(str, command)), cwd=cwd, env=os.environ | environment, stdout=subprocess.DEVNULL
-    )
+    process = subprocess.Popen(list(map(str, command)), env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{command[:3]} failed")
     return time.perf_counter() - start, usage.ru_maxrss / 1e6
 
 
-def main(workspace: Path, photographs: Path, counts: tuple[int, int, int] = (1, 22, 220)) -> None:
-    """`workspace` is up to date, and `photographs` holds full-size JPEGs, which are repeated to make up each count."""
-    importing = min(timed(sys.executable, "-c", "import torch, timm")[0] for _ in range(3))
-    helping = min(timed("retiscreen", "--help")[0] for _ in range(3))
-    print(f"import torch, timm: {importing:.2f} s. --help: {helping:.2f} s, {helping / importing:.2f} of that")
-    print(f"dvc repro with nothing to do: {min(timed('dvc', 'repro', cwd=workspace)[0] for _ in range(3)):.1f} s")
+def write_different(originals: list[Path], folder: Path, count: int) -> None:
+    """Copies that are mirrored, trimmed and brightened, so that no two share a file, a size or a crop."""
+    rng = np.random.default_rng(0)
+    folder.mkdir()
+    for number, original in zip(range(count), cycle(originals)):
+        pixels = cv2.imread(str(original))
+        assert pixels is not None
+        left, right = rng.integers(1, 40, 2)
+        changed = cv2.flip(pixels[:, left:-right], int(rng.integers(-1, 2)))
+        changed = cv2.convertScaleAbs(changed, alpha=rng.uniform(0.9, 1.15))
+        cv2.imwrite(str(folder / f"{number}.jpg"), changed, (cv2.IMWRITE_JPEG_QUALITY, 95))
 
-    backbone = Bundle.load(model := workspace / "model", Description).description.architecture.backbone
-    sources = [Path(item.location).resolve() for item in find_inputs(Files(), [photographs])]
-    with TemporaryDirectory() as scratch:  # so that the first count does not pay for a cold disk
-        timed("retiscreen", "predict", sources[0], "--model", model, "--out", scratch)
-    for count in counts:
+
+def compare(model: Path, folder: Path, out: Path) -> str:
+    backbone = Bundle.load(model, Description).description.architecture.backbone
+    own, memory = timed(*_RETISCREEN, "predict", folder, "--model", model, "--out", out / "ours")
+    script = Path(__file__).with_name("predict_peer.py")
+    peer, _ = timed(sys.executable, script, backbone, folder, out / "peer", PYTHONPATH=".tools/peers")
+    return f"predict {own:.1f} s in {memory:.2f} GB; peer {peer:.1f} s; {peer / own:.2f}x"
+
+
+def main(workspace: Path, photographs: Path, counts: tuple[int, int, int] = (1, 20, 200)) -> None:
+    """`photographs` holds full-size JPEGs, from which each count is made. Under `taskset`, it uses those cores."""
+    importing = min(timed(sys.executable, "-c", "import torch, timm")[0] for _ in range(2))
+    helping = min(timed(*_RETISCREEN, "--help")[0] for _ in range(3))
+    print(f"import torch, timm: {importing:.2f} s. --help: {helping:.2f} s, {helping / importing:.2f} of that")
+    originals = sorted(photographs.rglob("*.jp*g"))
+    # The first round is not shown, so that no count pays for a cold disk.
+    for turn, count in enumerate((1, *counts)):
         with TemporaryDirectory() as scratch:
-            (folder := Path(scratch, "in")).mkdir()
-            for number, source in zip(
-                range(count), cycle(path for path in sources if path.suffix in (".jpg", ".jpeg"))
-            ):
-                (folder / f"{number}.jpg").symlink_to(source)
-            own, memory = timed("retiscreen", "predict", folder, "--model", model, "--out", Path(scratch, "ours"))
-            script = Path(__file__).with_name("predict_peer.py")
-            peer, _ = timed(sys.executable, script, backbone, folder, Path(scratch, "peer"), PYTHONPATH=".tools/peers")
-            cropping = timed("retiscreen", "crop", folder, "--out", Path(scratch, "crops"))
-        print(
-            f"{count} images: predict {own:.1f} s ({own / importing:.2f} imports) in {memory:.2f} GB; "
-            f"peer {peer:.1f} s, {peer / own:.2f}x; crop {cropping[0]:.1f} s in {cropping[1]:.2f} GB",
-            flush=True,
-        )
+            write_different(originals, Path(scratch, "in"), count)
+            result = compare(workspace / "model", Path(scratch, "in"), Path(scratch))
+        if turn:
+            print(f"{count} photographs, {cores()} cores: {result}", flush=True)
 
 
 if __name__ == "__main__":

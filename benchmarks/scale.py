@@ -1,7 +1,11 @@
-"""Intake of many small generated images through `dvc repro preprocess`: first run, no-op, and 1% more."""
+"""`retiscreen run` on many small generated images: the first run, one with nothing new, and one after 1% more.
 
+Training and scoring are made small, which leaves in view what grows with the size of the workspace.
+"""
+
+import os
 import subprocess
-import time
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +15,24 @@ import psutil
 import typer
 
 from components.workspace.folder import Workspace
+from components.workspace.pipelines import FUNDUS
 from retiscreen.fundus.synthetic import draw_fundus
+
+_STAGES = [stage.name for stage in FUNDUS.stages]
+_SETTINGS = {
+    "split.val": 0.005,
+    "split.test": 0.005,
+    "preprocess.size": 64,
+    "train.model.backbone": "tf_mobilenetv3_small_minimal_100",
+    "train.model.weights": "scratch",
+    "train.epochs": 0.001,
+    "train.outliner_steps": 2,
+    "promote.min_auroc": 0,
+    "promote.min_sensitivity": 0,
+    "promote.min_specificity": 0,
+    "promote.tolerance": 1,
+    "promote.allow_collapsed": True,
+}
 
 
 def add_images(folder: Path, numbers: range) -> None:
@@ -29,34 +50,34 @@ def add_images(folder: Path, numbers: range) -> None:
             table.write(f"{name},{number % 5}\n")
 
 
-def repro(workspace: Workspace) -> str:
-    """Wall time, and the peak memory of all its processes together."""
-    start = time.perf_counter()
-    peak = 0
-    process = psutil.Popen(["dvc", "repro", "--quiet", "preprocess"], cwd=workspace.root, stderr=subprocess.DEVNULL)
-    while process.poll() is None:
-        try:
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
-        except psutil.NoSuchProcess:
-            continue
-        time.sleep(0.2)
-    if process.returncode:
-        raise SystemExit("dvc repro failed")
-    return f"{time.perf_counter() - start:.1f} s, {peak / 1e9:.2f} GB"
+def run(workspace: Workspace) -> str:
+    """The CPU seconds of each stage, with those of Prefect's server, and the peak memory of the largest process."""
+    command = [sys.executable, "-m", "retiscreen_cli", "run", "--workspace", workspace.root]
+    process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    starts = {"start": 0.0}
+    for line in process.stdout:
+        stage, _, news = line.partition(": ")
+        if stage in _STAGES and news.startswith(("running", "up to date")):
+            starts[stage] = sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)])
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"the run failed: {line}")
+    seconds = np.diff([*starts.values(), usage.ru_utime + usage.ru_stime])
+    by_stage = ", ".join(f"{stage} {spent:.1f}" for stage, spent in zip(starts, seconds, strict=True))
+    return f"{seconds.sum():.0f} s in {usage.ru_maxrss / 1e6:.2f} GB ({by_stage})"
 
 
-def main(images: int = 88_702, size: int = 128) -> None:
-    for count in (images // 10, images):
-        with TemporaryDirectory() as scratch:
-            photos = Path(scratch, "photos")
-            photos.mkdir()
-            add_images(photos, range(count))
-            settings = {"download.labels": [str(photos / "labels.csv")], "preprocess.size": size}
-            workspace = Workspace.create(Path(scratch, "workspace"), "cpu", settings)
-            first = repro(workspace)
-            again = repro(workspace)
-            add_images(photos, range(count, count + count // 100))
-            print(f"{count:,} images: first {first}; no-op {again}; 1% more {repro(workspace)}", flush=True)
+def main(images: int = 88_702) -> None:
+    with TemporaryDirectory() as scratch:
+        photos = Path(scratch, "photos")
+        photos.mkdir()
+        add_images(photos, range(images))
+        settings = _SETTINGS | {"download.labels": [str(photos / "labels.csv")]}
+        workspace = Workspace.create(Path(scratch, "workspace"), "cpu", settings)
+        print(f"{images:,} images, first run:", run(workspace), flush=True)
+        print("Nothing new:", run(workspace), flush=True)
+        add_images(photos, range(images, images + images // 100))
+        print("1% more:", run(workspace), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ second view's size before the losses, and each image augmented by itself in a lo
 
 import io
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
@@ -34,7 +35,8 @@ class _Photographs(Dataset[tuple[Tensor, float]]):
 
 
 def baseline_steps(crops: CropSet, settings: TrainSettings) -> Iterator[float]:
-    network = Screener(settings.model).network.to(settings.device)
+    with patch("retiscreen.models.backbones.timm_models.use_cpu_stand_ins"):  # timm's own layers
+        network = Screener(settings.model).network.to(settings.device)
     view = second_view(settings)
     optimiser = torch.optim.SGD(network.parameters(), 1e-5, momentum=0.9, weight_decay=settings.weight_decay)
     order = RandomSampler(range(len(crops)), replacement=True, num_samples=10**7)

@@ -24,7 +24,7 @@ REASONS = {
     Verdict.DARK: "too dark: raise the flash or let the pupil widen, and take it again",
     Verdict.WASHED_OUT: "washed out: clean the lens and lower the flash, and take it again",
     Verdict.PART_HIDDEN: "part hidden: lift the lid, centre on the pupil or dilate it, and take it again",
-    Verdict.WRONG_FIELD: "wrong field: bring the macula and the optic disc into view, and take it again",
+    Verdict.WRONG_FIELD: "wrong field or glare: centre on the pupil, bring the disc into clear view, and take it again",
     Verdict.FOREIGN: "not a fundus photograph like those that the model learned from: check the file and the camera",
 }
 
