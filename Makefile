@@ -4,7 +4,8 @@ UV := .tools/bin/uv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 DATA = $(or $(RETISCREEN_TEST_DATA),$(error set RETISCREEN_TEST_DATA: see docs/development.md))
 
-.PHONY: install demo quick test drills lint peers bench gpu
+.PHONY: install demo quick test drills lint lowest peers bench
+.PHONY: gpu gpu-tests gpu-bench-default gpu-bench-paper gpu-bench-predict gpu-train
 
 install: $(UV)
 	$(UV) sync --frozen --all-extras --compile-bytecode --quiet --python .tools/bin/python
@@ -33,6 +34,14 @@ lint: install
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# The quick tests, with the lowest version of each dependency that pyproject.toml allows. uv.lock is not touched.
+LOWEST ?= .tools/lowest
+lowest: $(UV)
+	$(UV) venv --quiet --clear --python $(dir $(UV))python $(LOWEST)
+	$(UV) pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--requirements pyproject.toml --all-extras --group dev --editable .
+	$(LOWEST)/bin/pytest -m "not slow and not drill"
+
 # Tools that benchmarks compare against. They stay apart: fundusprep finds no disc under OpenCV 5.
 peers: install
 	$(UV) pip install --quiet --compile-bytecode --target .tools/peers retinalysis-fundusprep
@@ -46,10 +55,20 @@ bench: peers
 	python -m benchmarks.crop $(DATA)/kaggle --repeats 3
 	python -m benchmarks.oct_dense
 
-# The CUDA tests, the training benchmarks, then the default profile on real photographs. It uses the active Python.
-gpu:
-	python -m pytest tests/training -k cuda
-	python -m benchmarks.training --profile default
-	python -m benchmarks.training --profile paper
+# All that needs a GPU. A part that fails does not stop the next. `make gpu -o install` uses the active Python.
+gpu: install
 	test -d gpu-run || python -m retiscreen_cli init gpu-run --labels $(DATA)/graded/labels.csv --lesions $(DATA)/lesions
+	python -m retiscreen_cli doctor --workspace gpu-run
+	$(MAKE) --keep-going gpu-tests gpu-bench-default gpu-bench-paper gpu-bench-predict gpu-train
+
+gpu-tests:
+	python -m pytest -k cuda
+
+gpu-bench-default gpu-bench-paper:
+	python -m benchmarks.training --profile $(@:gpu-bench-%=%)
+
+gpu-bench-predict:
+	python -m benchmarks.predict $(DATA)/kaggle
+
+gpu-train:
 	python -m retiscreen_cli run --workspace gpu-run $(GPU_SETTINGS)

@@ -3,6 +3,7 @@
 It needs only the model package, and no pretrained weights: python -m benchmarks.training --profile default
 """
 
+import gc
 import time
 from collections.abc import Callable
 from itertools import cycle, islice
@@ -18,7 +19,7 @@ from retiscreen.data.crop_set import CropSet
 from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import take_inventory
 from retiscreen.data.settings import DownloadSettings
-from retiscreen.engine.device import training_device
+from retiscreen.engine.device import training_device, training_dtype
 from retiscreen.fundus.synthetic import write_set
 from retiscreen.io.files import Files
 from retiscreen.io.memo import Memo
@@ -32,7 +33,7 @@ _PAPER_TFLOP = 3.4  # for an image at 512 px, both views, forward and backward
 
 
 def ours(crops: CropSet, settings: TrainSettings, steps: int, loaded: bool = False) -> float:
-    """Seconds for `steps`, after as many to warm up. With `loaded`, the batches are ready on the device."""
+    """Images a second over `steps`, after as many to warm up. With `loaded`, the batches are ready on the device."""
     network = Screener(settings.model).network.to(settings.device)
     batches: GradedBatches | TensorDataset = GradedBatches(crops, settings)
     loop = classifier_loop(network, settings, 2 * steps)
@@ -41,16 +42,31 @@ def ours(crops: CropSet, settings: TrainSettings, steps: int, loaded: bool = Fal
         batches = list(islice(cycle(ready), 2 * steps))  # type: ignore[assignment]
         loop.loaders = 0
     start, end = (time.perf_counter() for _ in loop.run(batches, classifier_objective(loop, settings), "", [steps]))
-    return end - start
+    return steps * settings.batch_size / (end - start)
 
 
 def baseline(crops: CropSet, settings: TrainSettings, steps: int) -> float:
-    times = [time.perf_counter() for _ in islice(baseline_steps(crops, settings), 2 * steps)]
-    return times[-1] - times[-1 - steps]
+    """Likewise. It needs about three times our memory, so its batch is halved until it fits."""
+    while True:
+        try:
+            times = [time.perf_counter() for _ in islice(baseline_steps(crops, settings), 2 * steps)]
+            return steps * settings.batch_size / (times[-1] - times[-1 - steps])
+        except torch.OutOfMemoryError:
+            if settings.batch_size < 2:
+                raise
+        settings = settings.model_copy(update={"batch_size": settings.batch_size // 2})
+        print(f"The baseline ran out of memory, and goes on with batches of {settings.batch_size}")
+        _start_afresh()
 
 
-def matrix_tflops() -> float:
-    square = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+def _start_afresh() -> None:
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.reset_peak_memory_stats()
+
+
+def matrix_tflops(dtype: torch.dtype) -> float:
+    square = torch.randn(8192, 8192, device="cuda", dtype=dtype)
     for repeats in (10, 200):
         start = time.perf_counter()
         for _ in range(repeats):
@@ -71,9 +87,12 @@ def main(
     }
     if on_gpu:
         runs["ours, with no loader"] = lambda crops: ours(crops, settings, steps, loaded=True)
+        in_float16 = settings.model_copy(update={"precision": "float16"})
+        runs["ours, in float16"] = lambda crops: ours(crops, in_float16, steps)
         runs["ours, compiled"] = lambda crops: ours(crops, settings.model_copy(update={"compile": True}), steps)
-        limit = matrix_tflops()
-        print(f"{torch.cuda.get_device_name()}: {limit:.0f} TFLOP/s on bfloat16 matrices")
+        dtype = training_dtype("auto", torch.device(device))
+        limit = matrix_tflops(dtype)
+        print(f"{torch.cuda.get_device_name()}: {limit:.0f} TFLOP/s on matrices of {dtype}")
     with TemporaryDirectory() as scratch:
         write_set(Path(scratch), patients=25, height=540)
         images = take_inventory(Files(), DownloadSettings(labels=[scratch]), Memo())
@@ -84,8 +103,8 @@ def main(
         rates: dict[str, float] = {}
         for name, run in runs.items():
             if on_gpu:
-                torch.cuda.reset_peak_memory_stats()
-            rate = steps * settings.batch_size / run(crops)
+                _start_afresh()
+            rate = run(crops)
             rates[name] = rate
             line = f"{profile}, {size} px, {name}: {rate:.1f} generated images/s, {rate / rates['baseline']:.2f}x"
             if on_gpu:

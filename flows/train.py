@@ -18,18 +18,21 @@ from retiscreen.progress import log
 
 
 @workspace_flow("train-flow")
-def train_flow(workspace: str = ".", push: bool = False, train_on: str | None = None) -> State[None]:
+def train_flow(
+    workspace: str = ".", push: bool = False, train_on: str | None = None, score_there: bool = False
+) -> State[None]:
     """Bring a workspace up to date. Stages whose inputs have not changed are skipped.
 
     Args:
         workspace: A folder that the worker can see.
         push: Push the data, the model, the metrics and dvc.lock, if the workspace has a DVC remote.
-        train_on: A deployment of train-stage, to which training alone is sent.
+        train_on: A deployment of train-stage, to which training is sent.
+        score_there: Send it the four stages after training too, which score images.
     """
     here = Workspace.open(workspace, FUNDUS)
     with here.locks.run():
         push = push and can_push(here)
-        results = run_stages(here, {"train": sent_to(train_on)} if train_on else {})
+        results = run_stages(here, sent_to(train_on, score_there) if train_on else {})
         verdict = Promotion(here.results).verdict()
         if push:
             push_run(here, str(verdict))

@@ -1,8 +1,8 @@
-"""Sending the train stage to another work pool, whose workers see the same workspace folder."""
+"""Sending the stages that run a network to another work pool, whose workers see the same workspace folder."""
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TypeVar, cast
 from uuid import UUID
@@ -15,8 +15,10 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelling, Completed, State
 
 from components.workspace.folder import Workspace
+from components.workspace.gpus import SCORING_STAGES
 from components.workspace.pipeline import Result
 from components.workspace.stage import run_stage
+from flows.runtime.logs import cells_withheld
 from flows.runtime.runs import workspace_flow
 from flows.runtime.tasks import Runner
 from retiscreen.errors import RetiscreenError
@@ -27,15 +29,17 @@ _SECONDS_BETWEEN_LOOKS = 2
 
 
 @workspace_flow("train-stage")
-def train_stage(workspace: str, loan: str) -> State[None]:
-    """Train for the train-flow that lent its workspace. That flow records the stage."""
+def train_stage(workspace: str, loan: str, stage: str = "train") -> State[None]:
+    """Run a stage for the train-flow that lent its workspace. That flow records it."""
     here = Workspace.open(workspace)
-    with here.locks.borrowed(loan):
-        run_stage(here, "train")
+    quotes_tables = here.pipeline.stage(stage).quotes_tables
+    with here.locks.borrowed(loan), cells_withheld(here.scratch) if quotes_tables else nullcontext():
+        run_stage(here, stage)
     return Completed()
 
 
-def sent_to(deployment: str) -> Runner:
+def sent_to(deployment: str, scoring_too: bool) -> dict[str, Runner]:
+    """A runner for `train`, and perhaps for each stage that scores."""
     try:
         with get_client(sync_client=True) as client:
             _patiently(lambda: client.read_deployment_by_name(deployment))
@@ -44,17 +48,20 @@ def sent_to(deployment: str) -> Runner:
 
     def send(workspace: Workspace, stage: str) -> Result:
         loan = workspace.locks.lend()
-        parameters = {"workspace": str(workspace.root), "loan": loan}
-        start = partial(run_deployment, deployment, parameters=parameters, timeout=0, idempotency_key=loan)
+        parameters = {"workspace": str(workspace.root), "loan": loan, "stage": stage}
+        variables = None if stage == "train" else {"gpus": 1}  # for Kubernetes: scoring uses no more
+        start = partial(
+            run_deployment, deployment, parameters=parameters, job_variables=variables, timeout=0, idempotency_key=loan
+        )
         child = cast(FlowRun, _patiently(start))
-        log.info("Training as flow run %s of %s", child.id, deployment)
+        log.info("%s: sent to %s, as flow run %s", stage, deployment, child.id)
         # run_deployment neither raises for a failed run nor stops one that is no longer waited for.
         end = wait_or_cancel(child.id)
         if not end.is_completed():
-            raise RetiscreenError(f"training on {deployment} ended as {end.name}: {end.message}")
+            raise RetiscreenError(f"{stage} on {deployment} ended as {end.name}: {end.message}")
         return workspace.pipeline.stage(stage).result(workspace.results)
 
-    return send
+    return dict.fromkeys(("train", *SCORING_STAGES) if scoring_too else ("train",), send)
 
 
 def wait_or_cancel(run: UUID) -> State[None]:

@@ -1,4 +1,4 @@
-# Prefect, a worker and S3 on one machine. The four variables have no defaults: see docs/operations.md.
+# Prefect, a worker and S3 on one machine. The four variables have no defaults: see docs/cluster.md.
 name: retiscreen
 
 # It names no image, so each service gets a tag of its own: two builds of one tag at once can fail.

@@ -29,6 +29,8 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
     }
     for stage in workspace.pipeline.stages:
         checks |= {**stage.inputs, **stage.machine, **stage.places}
+    if "GPU memory" in checks:  # It would take that memory from a run that is at work.
+        checks["GPU memory"] = partial(_alone, checks["GPU memory"])
     checks |= {"DVC remote": partial(_alone, _remote)}
     for name, check in checks.items():
         try:
@@ -38,7 +40,7 @@ def examine(workspace: Workspace) -> Iterator[Finding]:
 
 
 def _alone(check: Check, workspace: Workspace) -> str:
-    """For a check that may mend the workspace's records."""
+    """For a check that may mend the workspace's records, or get in a run's way."""
     with workspace.locks.run():
         return check(workspace)
 

@@ -9,6 +9,9 @@ from typing import NamedTuple, Self
 
 from retiscreen.errors import RetiscreenError
 
+SCORING_STAGES = ("calibrate", "evaluate", "promote", "export_masks")
+"""Besides `train`, these run a network. Each uses one GPU if there is one."""
+NOT_APPLES = "Apple's GPU is not used"
 _OLDEST_DRIVER = {12: 525, 13: 580}  # by CUDA's major version
 _OTHER_BUILD = "install a build of torch that fits, from https://pytorch.org/get-started/locally/"
 
@@ -52,7 +55,7 @@ class Gpus:
 
     def _why_none(self) -> str:
         if self.platform == "darwin":
-            return "Apple's GPU is not used: train on a machine with an NVIDIA GPU"
+            return f"{NOT_APPLES}: train on a machine with an NVIDIA GPU"
         if self.driver is None:
             return "nvidia-smi finds no GPU: install NVIDIA's driver, or start the container with --gpus all"
         if self.cuda is None:

@@ -1,6 +1,7 @@
 """Whether this machine can do a stage's work. Each check says what it found, or raises with the remedy."""
 
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from components.workspace.gpus import Gpus
+from components.workspace.gpus import NOT_APPLES, Gpus
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
 
@@ -57,7 +58,7 @@ def shared_memory(workspace: "Workspace") -> str:
     """A GPU's loaders pass their batches through it."""
     if workspace.setting("train.device") != "cuda" or not _SHARED_MEMORY.is_dir():
         return "not needed"
-    needed = _BATCHES_IN_FLIGHT * workspace.setting("train.batch_size") * 3 * workspace.setting("preprocess.size") ** 2
+    needed = _BATCHES_IN_FLIGHT * workspace.setting("train.batch_size") * 4 * workspace.setting("preprocess.size") ** 2
     free = shutil.disk_usage(_SHARED_MEMORY).free
     if free < needed:
         raise RetiscreenError(
@@ -69,6 +70,27 @@ def shared_memory(workspace: "Workspace") -> str:
 
 def device(workspace: "Workspace") -> str:
     return _device(workspace, "train.device", workspace.setting("train.processes"))
+
+
+def gpu_memory(workspace: "Workspace") -> str:
+    """Two steps of training are tried on the first GPU, so that a batch that is too large costs no download."""
+    settings = workspace.setting("train")
+    if settings.device != "cuda":
+        return "not needed"
+    import torch
+
+    from retiscreen.training.rehearsal import rehearse
+    from retiscreen.training.start import Start
+
+    try:
+        device(workspace)
+    except RetiscreenError:
+        return "not tried, for want of a GPU"
+    torch.cuda.reset_peak_memory_stats()
+    dtype = rehearse(settings, Start.of(settings, Files(workspace.root)), workspace.setting("preprocess.size"))
+    peak = torch.cuda.max_memory_allocated()
+    torch.cuda.empty_cache()
+    return f"a step in {str(dtype).removeprefix('torch.')} takes {peak / 2**30:.1f} GiB"
 
 
 def oct_device(workspace: "Workspace") -> str:
@@ -91,5 +113,7 @@ def weights(workspace: "Workspace") -> str:
 def _device(workspace: "Workspace", key: str, processes: int) -> str:
     if workspace.setting(key) == "cuda":
         return Gpus.here().for_training(key, processes)
+    if sys.platform == "darwin":
+        return f"the CPU. {NOT_APPLES}"
     # Scoring takes a GPU if there is one. Without a driver there is none, and torch need not be imported to ask.
     return Gpus.here().for_scoring() if shutil.which("nvidia-smi") else "the CPU"

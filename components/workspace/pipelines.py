@@ -52,7 +52,8 @@ FUNDUS = Pipeline(
             (Crops.folder,),
             reads=("train.model.weights_file", "train.start_from"),
             machine=_ROOM
-            | {"device": machine.device, "shared memory": machine.shared_memory, "weights": machine.weights},
+            | {"device": machine.device, "shared memory": machine.shared_memory, "weights": machine.weights}
+            | {"GPU memory": machine.gpu_memory},
         ),
         Stage("calibrate", "components.calibrate", Model, (Crops.folder, Training.network)),
         Stage(

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from kfp import Client, compiler, dsl, kubernetes, local
 
+from components.workspace.gpus import SCORING_STAGES
 from components.workspace.pipelines import FUNDUS
 
 NAME = "retiscreen"
@@ -16,6 +17,8 @@ _CREDENTIALS = ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_DEFAULT_REGIO
 
 app = typer.Typer(add_completion=False)
 Image = Annotated[str, typer.Option(help="Built from infra/Dockerfile.")]
+Gpus = Annotated[int, typer.Option(help="For training. Set train.processes to the same.")]
+ScoreOnGpu = Annotated[bool, typer.Option(help="Give one to each stage that scores images, too.")]
 Namespace = Annotated[str, typer.Option(help="Your Kubeflow Profile's, which must hold the volume and the secret.")]
 
 
@@ -26,7 +29,8 @@ def stage(workspace: str, name: str) -> None:
     subprocess.run(["dvc", "repro", "--single-item", name], cwd=workspace, check=True)
 
 
-def build(image: str, gpus: int = 1) -> Any:
+def build(image: str, gpus: int = 1, score_on_gpu: bool = True) -> Any:
+    gpus_of = {"train": gpus} | dict.fromkeys(SCORING_STAGES, min(gpus, 1) if score_on_gpu else 0)
     component = dsl.component(stage, base_image=image, install_kfp_package=False)
 
     @dsl.pipeline(name=NAME)
@@ -41,20 +45,21 @@ def build(image: str, gpus: int = 1) -> Any:
             kubernetes.set_security_context(task, run_as_user=_USER, run_as_group=_USER, run_as_non_root=True)
             kubernetes.mount_pvc(task, "workspace", "/workspace")
             kubernetes.use_secret_as_env(task, NAME, {key: key for key in _CREDENTIALS})
-            if name == "train" and gpus:
-                task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(gpus).set_retry(3)
+            if gpus_of.get(name):
+                task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(gpus_of[name]).set_retry(3)
                 kubernetes.add_toleration(task, "nvidia.com/gpu", "Exists", effect="NoSchedule")
+            if name == "train" and gpus:
                 kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", "Memory", "16Gi")
 
     return pipeline
 
 
 @app.command("compile")
-def compile_to(out: Path, image: Image, gpus: int = 1) -> None:
+def compile_to(out: Path, image: Image, gpus: Gpus = 1, score_on_gpu: ScoreOnGpu = True) -> None:
     """Write the pipeline as YAML."""
     if out.exists() and not out.read_bytes().startswith(b"# PIPELINE DEFINITION"):
         raise SystemExit(f"{out} is not a compiled pipeline, and was not replaced")
-    compiler.Compiler().compile(build(image, gpus), str(out))
+    compiler.Compiler().compile(build(image, gpus, score_on_gpu), str(out))
 
 
 @app.command()
@@ -66,11 +71,14 @@ def here(workspace: Path) -> None:
 
 
 @app.command()
-def schedule(host: str, image: Image, gpus: int = 1, namespace: Namespace = NAME) -> None:
+def schedule(
+    host: str, image: Image, gpus: Gpus = 1, score_on_gpu: ScoreOnGpu = True, namespace: Namespace = NAME
+) -> None:
     """Make a weekly recurring run, one at a time."""
     client = Client(host, namespace=namespace)
     with TemporaryDirectory() as scratch:
-        compile_to(package := Path(scratch, "pipeline.yaml"), image, gpus)
+        package = Path(scratch, "pipeline.yaml")
+        compile_to(package, image, gpus, score_on_gpu)
         client.create_recurring_run(
             client.create_experiment(NAME, namespace=namespace).experiment_id,
             f"{NAME}-weekly",

@@ -1,11 +1,11 @@
-# Everything reads the secret `retiscreen`, which you make: see docs/operations.md.
+# Everything reads the secret `retiscreen`, which you make: see docs/cluster.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: retiscreen
 resources: [storage.yaml, server.yaml, workers.yaml]
 images:
   # Where you pushed the image. Name it in gpu-job.json too.
-  - {name: retiscreen, newName: retiscreen, newTag: 0.3.0}
+  - {name: retiscreen, newName: retiscreen, newTag: 0.4.0}
 configMapGenerator:
   - {name: gpu-job, files: [gpu-job.json]}
 patches:

@@ -1,4 +1,4 @@
-# Makes the pools and the deployments, and runs every stage but train.
+# Makes the pools and the deployments, and runs the stages that need no GPU.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: worker}

@@ -100,7 +100,7 @@ def classifier_loop(
         training_dtype(settings.precision, next(network.parameters()).device),
         settings.seed,
         settings.accumulate,
-        _memory_remedy(settings, group),
+        memory_remedy(settings, group),
     )
     loop = Loop(network, rates, recipe, checkpoints, group)
     if settings.compile and group.size == 1:
@@ -115,7 +115,7 @@ def classifier_objective(loop: Loop, settings: TrainSettings, group: ProcessGrou
     return partial(objectives.classification, loop.network, settings=settings, backward=backward)
 
 
-def _memory_remedy(settings: TrainSettings, group: ProcessGroup) -> str:
+def memory_remedy(settings: TrainSettings, group: ProcessGroup) -> str:
     images = settings.batch_size // group.size
     smaller = [parts for parts in range(settings.accumulate + 1, images + 1) if images % parts == 0]
     if not smaller:

@@ -1,4 +1,4 @@
-import sys
+from contextlib import ExitStack
 
 import pytest
 import torch
@@ -14,7 +14,7 @@ from retiscreen.prediction.description import Description
 from retiscreen.training.batches import GradedBatches
 from retiscreen.training.screening import train_model
 from tests.serving import tiny_workspace
-from tests.support import free_port, run, small_training
+from tests.support import free_port, run, serving, small_training
 
 # Under SGD a step is in proportion to its gradient. Adam would stretch rounding noise to a full step.
 SGD = {"optimiser": "sgd", "stabilise": False, "learning_rate": 1e-5, "batch_size": 4, "epochs": 0.5}
@@ -64,14 +64,24 @@ def test_a_batch_that_cannot_be_shared_equally_is_refused(small_crops, tmp_path)
 
 
 @pytest.mark.drill
-def test_torchrun_trains_the_workspaces_model_and_dvc_accepts_it(small_set, tmp_path):
-    changes = {f"train.{name}": value for name, value in SGD.items()} | {"train.model.outliner": False}
+def test_two_torchrun_agents_train_the_workspaces_model_with_its_outliner_and_dvc_accepts_it(small_set, tmp_path):
+    changes = {f"train.{name}": value for name, value in SGD.items()} | {"train.outliner_steps": 40}
     workspace = tiny_workspace(tmp_path / "ws", small_set, changes)
     run("dvc", "repro", "train", cwd=workspace.root, OMP_NUM_THREADS="1")
     (workspace.root / "training").rename(tmp_path / "alone")
     (workspace.scratch / "checkpoints").rename(tmp_path / "checkpoints")
-    place = ["--master-addr", "127.0.0.1", "--master-port", free_port(), "--nproc-per-node", 2]
-    command = [sys.executable, "-m", "torch.distributed.run", *place, "--no-python", "retiscreen", "train"]
-    run(*command, cwd=workspace.root, GLOO_SOCKET_IFNAME="lo")
+    place = ["--rdzv-backend", "c10d", "--rdzv-endpoint", f"127.0.0.1:{free_port()}", "--local-addr", "127.0.0.1"]
+    # A process that left before the outliner was trained would fail here.
+    script = 'cd "$0" && retiscreen train && ls .retiscreen/checkpoints/*/outliner/*40.pt'
+    environment = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    with ExitStack() as stack:
+        agents = {}
+        for hosts in (0, 1):  # the first one leads, and the second has their store
+            options = ["--nnodes", "2", "--nproc-per-node", "1", *place, "--rdzv-conf", f"is_host={hosts}"]
+            command = ["torchrun", *options, "--no-python", "sh", "-c", script, workspace.root]
+            log = tmp_path / f"{hosts}.log"
+            agents[log] = stack.enter_context(serving(command, log, environment=environment))
+        for log, agent in agents.items():
+            assert agent.wait(600) == 0, log.read_text()
     assert_alike(tmp_path / "alone", workspace.root / "training", workspace.settings(workspace.pipeline).train)
     assert "Stage 'train' didn't change" in run("dvc", "repro", "train", cwd=workspace.root).stdout

@@ -117,7 +117,7 @@ def test_schedules_go_on_after_a_kill_of_the_server_and_of_serve(s3, bucket, sma
     wait_for(lambda: not processes_with("PREFECT_HOME", home), 10)
 
 
-def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(small_set, tmp_path):
+def test_training_and_scoring_go_to_the_second_pool_and_share_their_fate_with_the_parent(small_set, tmp_path):
     workspace = tiny_workspace(tmp_path / "ws", small_set)
     worker = ["prefect", "worker", "start", "--pool", "retiscreen-gpu", "--type", "process"]
     with served(workspace, "--gpu-pool"), serving(worker, tmp_path / "gpu.log", environment=QUICK_WORKER):
@@ -125,9 +125,11 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
         assert active == [False, True]
         assert not deployment("train-flow/kubernetes")["paused"]
         assert ended(parent := started("train-flow/kubernetes"))["name"] == "Completed", log_of(parent)
-        (child,) = runs_of("train-stage/gpu")
-        assert api(f"flow_runs/{child}", method="GET")["work_pool_name"] == "retiscreen-gpu"
-        assert "Epoch 1" in log_of(child)
+        children = [api(f"flow_runs/{child}", method="GET") for child in runs_of("train-stage/gpu")]
+        sent = [child["parameters"]["stage"] for child in children if child["work_pool_name"] == "retiscreen-gpu"]
+        assert sent == ["train", "calibrate", "evaluate", "promote", "export_masks"]
+        assert (workspace.root / "masks/predictions.csv").exists()
+        assert "Epoch 1" in log_of(children[0]["id"])
         assert "Epoch 1" not in log_of(parent)
 
         workspace.change({"train.learning_rate": 1e30})
@@ -137,7 +139,7 @@ def test_training_goes_to_the_second_pool_and_shares_its_fate_with_the_parent(sm
         shutil.rmtree(workspace.checkpoints, ignore_errors=True)
         workspace.change({"train.learning_rate": 0.001} | ENDLESS)
         parent = started("train-flow/kubernetes")
-        child = wait_for(lambda: runs_of("train-stage/gpu")[2:])[0]
+        child = wait_for(lambda: runs_of("train-stage/gpu")[6:])[0]
         wait_for(lambda: "Epoch 1" in log_of(child))
         assert processes_with("PREFECT__FLOW_RUN_ID", child)
         assert ended(started("train-flow/kubernetes"))["type"] == "CANCELLED"  # one at a time

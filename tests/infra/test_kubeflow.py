@@ -12,7 +12,7 @@ from tests.support import run
 PIPELINE = [sys.executable, Path(__file__).parents[2] / "infra/kubeflow/pipeline.py"]
 
 
-def test_the_recurring_run_is_weekly_alone_uncached_and_gives_only_train_a_gpu():
+def test_the_recurring_run_is_weekly_alone_uncached_and_gives_gpus_to_training_and_scoring():
     posted = {}
 
     class Kubeflow(BaseHTTPRequestHandler):
@@ -40,9 +40,10 @@ def test_the_recurring_run_is_weekly_alone_uncached_and_gives_only_train_a_gpu()
         for key, task in tasks.items()
     }
     assert len(containers) == 9
-    assert [name for name, container in containers.items() if "accelerator" in container["resources"]] == ["train"]
+    resources = {name: container["resources"] for name, container in containers.items()}
+    gpus = {name: own["accelerator"]["resourceCount"] for name, own in resources.items() if "accelerator" in own}
+    assert gpus == {"train": "2", "calibrate": "1", "evaluate": "1", "promote": "1", "export_masks": "1"}
     assert all(container["resources"]["resourceCpuRequest"] for container in containers.values())
-    assert containers["train"]["resources"]["accelerator"]["resourceCount"] == "2"
 
 
 @pytest.mark.drill

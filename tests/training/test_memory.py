@@ -3,13 +3,17 @@
 import pytest
 import torch
 
+from components.workspace import machine
+from components.workspace.folder import Workspace
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
 from retiscreen.models.networks import build
 from retiscreen.profiles import training_of
 from retiscreen.training import objectives
 from retiscreen.training.batches import GradedBatches
+from retiscreen.training.rehearsal import rehearse
 from retiscreen.training.screening import classifier_loop, classifier_objective, train_model
+from retiscreen.training.start import Start
 from tests.fake_cuda import graded_batch, saved_for_backward
 from tests.support import small_training
 
@@ -118,6 +122,32 @@ def test_out_of_memory_is_one_line_with_the_setting(small_crops, tmp_path, monke
     with pytest.raises(RetiscreenError) as raised:
         train_model(small_crops, small_training(accumulate=accumulate), Files(), tmp_path, "", tmp_path)
     assert str(raised.value) == line
+
+
+@pytest.mark.parametrize("maps", ["absolute", "paper"])
+def test_a_rehearsal_keeps_as_much_as_a_real_step_of_one_processs_part(small_crops, maps):
+    settings = small_training({"maps": maps}, batch_size=8, processes=2, accumulate=2, drawn=0, equivariance=0)
+    start = Start.of(settings, Files())
+    with saved_for_backward() as rehearsed:
+        rehearse(settings, start, size=64)
+    crops, *labels = (tensor[:2] for tensor in GradedBatches(small_crops, settings)[0])
+    with saved_for_backward() as real:
+        objectives.classification(start.screener().network, crops, *labels, settings=settings)
+    assert rehearsed.peak == pytest.approx(real.peak, rel=0.01)
+
+
+def test_a_rehearsal_names_the_setting_too(monkeypatch):
+    monkeypatch.setattr(objectives, "classification", out_of_gpu_memory)
+    settings = small_training(processes=2)
+    with pytest.raises(RetiscreenError, match=r"set train\.accumulate=3"):
+        rehearse(settings, Start.of(settings, Files()), size=64)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_holds_a_float16_step_of_the_default_profile_in_a_16_gb_card(tmp_path):
+    changes = {"train.precision": "float16", "train.model.weights": "scratch"}
+    assert "float16" in machine.gpu_memory(Workspace.create(tmp_path, "default", changes))
+    assert 4 * 2**30 < torch.cuda.max_memory_allocated() < 12 * 2**30
 
 
 def test_parts_must_be_equal():

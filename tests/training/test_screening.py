@@ -132,9 +132,10 @@ def test_a_gpu_profile_without_a_gpu_stops(small_crops, tmp_path):
 
 
 @cuda
+@pytest.mark.parametrize("changes", [{"precision": "auto"}, {"precision": "float16", "accumulate": 2}], ids=str)
 @pytest.mark.parametrize("model", [{}, {"maps": "paper"}, {"arm": "plain"}, {"arm": "patch_mil"}], ids=str)
-def test_cuda_trains_a_model_that_scores_as_on_the_cpu(small_crops, tmp_path, model):
-    bundle = trained(small_crops, small_training(model, device="cuda", precision="auto"), tmp_path)
+def test_cuda_trains_a_model_that_scores_as_on_the_cpu(small_crops, tmp_path, model, changes):
+    bundle = trained(small_crops, small_training(model, device="cuda", **changes), tmp_path)
     crop = small_crops.crop(small_crops.rows.iloc[0])
     on_gpu, on_cpu = (Reader(bundle, torch.device(name)).read(crop).logit for name in ("cuda", "cpu"))
-    assert on_gpu == pytest.approx(on_cpu, abs=0.02)
+    assert on_gpu == pytest.approx(on_cpu, abs=2e-3)
