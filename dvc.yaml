@@ -8,7 +8,7 @@ stages:
       - data/stamps:
           persist: true
     meta:
-      format: 2
+      format: 3
   download:
     cmd: retiscreen stage download
     always_changed: true

@@ -1,10 +1,9 @@
 """Write one split's predictions and masks to masks/, and publish them if the model is the champion."""
 
 from components.storage import Storage
-from components.storage.publish import export_set
-from components.storage.published import published_by
 from components.workspace.code_version import module_version
 from components.workspace.folder import Workspace
+from components.workspace.promotion import publish_masks
 from components.workspace.readings import keeping_reader
 from components.workspace.results import Masks, Model, Splits
 from retiscreen.io.destination import Folder
@@ -25,13 +24,4 @@ def export_masks(workspace: Workspace, settings: ExportSettings, splits: Splits,
     predictor = Predictor.load(model.folder, reader_of=keeping_reader(workspace))
     job = PhotographJob(predictor, inputs, Storage(workspace.root), code_version)
     table = job.run(Folder(masks.folder), _JOB, only_these=True)
-
-    places = masks.folder.name
-    is_champion = workspace.registry().is_champion
-    if settings.url and is_champion(job.model_version):
-        published = published_by(_JOB, workspace.place(settings.url))
-        if export_set(published, job.model_version, masks.folder, is_champion):
-            places += f" and {settings.url}"
-    receipt = f"{len(table)} images of the {settings.split} split, in {places}\n"
-    Folder(masks.root).put(Masks.receipt.path, receipt.encode())
-    return masks
+    return publish_masks(workspace, job.model_version, f"{len(table)} images of the {settings.split} split")

@@ -1,20 +1,19 @@
 """train-flow: from graded photographs to a checked model and its masks."""
 
 import csv
+from functools import partial
 
-from prefect.states import Completed, Failed, State
+from prefect.states import State
 
 from components.workspace.folder import Workspace
 from components.workspace.pipelines import FUNDUS
 from components.workspace.push import can_push, push_run
 from components.workspace.results import Evaluation, Promotion, Training
-from components.workspace.standing import outcome
-from flows.runtime.artifacts import show_table, show_text
-from flows.runtime.local import REFUSED
+from flows.runtime.artifacts import show_table
+from flows.runtime.ending import conclude
 from flows.runtime.runs import workspace_flow
 from flows.runtime.tasks import run_stages
 from flows.train_stage import sent_to
-from retiscreen.progress import log
 
 
 @workspace_flow("train-flow")
@@ -33,16 +32,9 @@ def train_flow(
     with here.locks.run():
         push = push and can_push(here)
         results = run_stages(here, sent_to(train_on, score_there) if train_on else {})
-        verdict = Promotion(here.results).verdict()
         if push:
-            push_run(here, str(verdict))
-        message = outcome(here)
-        if not any(result.fresh for result in results):
-            log.info("Nothing new: every stage was up to date")
-            return Completed(name="NothingNew", message=f"Nothing new: every stage was up to date. {message}")
-        _show(here, message)
-    # Prefect colours a run by its state's type, whatever its name.
-    return Failed(name=REFUSED, message=message) if verdict.refused else Completed(message=message)
+            push_run(here, str(Promotion(here.results).verdict()))
+        return conclude(here, results, partial(_show, here))
 
 
 def _show(workspace: Workspace, verdict: str) -> None:
@@ -50,4 +42,3 @@ def _show(workspace: Workspace, verdict: str) -> None:
     notes = [verdict, str(metrics.lesions)] if metrics.lesions else [verdict]
     show_table("figures", metrics.headlines(), "\n\n".join(notes))
     show_table("curves", list(csv.DictReader(Training(workspace.results).curves.read_text().splitlines())))
-    show_text("verdict", verdict)

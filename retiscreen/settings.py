@@ -19,5 +19,4 @@ class Settings(Section):
 
     @property
     def store(self) -> str:
-        export = self.export_masks.url
-        return self.promote.store or (f"{export.rstrip('/')}/models" if export else "store")
+        return self.promote.store_beside(self.export_masks.url)

@@ -16,37 +16,37 @@ if TYPE_CHECKING:
 
 
 def results(workspace: "Workspace") -> None:
-    from components.workspace.results import Evaluation, Masks, Model, Promotion
-    from components.workspace.standing import outcome
-    from retiscreen.io.bundle import Bundle
-    from retiscreen.prediction.description import Description
+    from components.workspace.results import Evaluation
 
     evaluation = Evaluation(workspace.root)
-    model = Model(workspace.root).folder
     figures(evaluation.metrics())
-    print(*Bundle.load(model, Description).description.cautions(), outcome(workspace), sep="\n")
-    is_shown = workspace.registry().is_champion(Promotion(workspace.root).verdict().version)
-    url = workspace.setting("export_masks.url") if is_shown else None
-    _places(model, evaluation.report, Masks(workspace.root).folder, url)
+    _outcome(workspace, evaluation.report)
 
 
 def oct_results(workspace: "Workspace") -> None:
-    from components.workspace.results import Arms, Masks, OctEvaluation
-    from retiscreen.io.bundle import Bundle
-    from retiscreen.oct.predictor import OctDescription
+    from components.workspace.results import OctEvaluation
 
     evaluation = OctEvaluation(workspace.root)
-    model = Arms(workspace.root).model
     table(evaluation.metrics().headlines())
-    cautions = Bundle.load(model, OctDescription).description.cautions()
-    print("On the test volumes, with 95% intervals.", *cautions, sep="\n")
-    _places(model, evaluation.report, Masks(workspace.root).folder, workspace.setting("oct_export.url"))
+    print("On the test volumes, with 95% intervals.")
+    _outcome(workspace, evaluation.report)
 
 
-def _places(model: Path, report: Path, masks: Path, url: str | None) -> None:
+def _outcome(workspace: "Workspace", report: Path) -> None:
+    """What became of the run's model, and where its results are."""
+    from components.workspace.results import Masks, Model, Promotion
+    from components.workspace.standing import outcome
+    from retiscreen.io.bundle import Bundle
+
+    model, masks = Model(workspace.root).folder, Masks(workspace.root).folder
+    verdict = Promotion(workspace.root).verdict()
+    cautions = Bundle.load(model, workspace.pipeline.description).description.cautions()
+    print(*filter(None, [*cautions, outcome(workspace), verdict.comparison]), sep="\n")
+    url = workspace.setting(f"{workspace.pipeline.maker_of(Masks).name}.url")
+    is_shown = url and workspace.registry().is_champion(verdict.version)
     print(f"Model:  {model}")
     print(f"Report: {report}")
-    print(f"Masks:  {masks} and {url}" if url else f"Masks:  {masks}")
+    print(f"Masks:  {masks} and {url}" if is_shown else f"Masks:  {masks}")
 
 
 def figures(metrics: "Metrics") -> None:

@@ -43,7 +43,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """What needs a server, a trained workspace or real data is not in the quick tier."""
     for item in items:
-        if {"s3", "demo", "oct_demo", "tiny", "tiny_oct", "released", "real_data"} & set(item.fixturenames):
+        if {"s3", "demo", "oct_demo", "tiny", "tiny_oct", "source_of", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")
 
 
@@ -97,10 +97,11 @@ def tiny(small_set, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_oct(tmp_path_factory):
-    """An OCT workspace with a model that has learned nothing, beside its `set` of volumes. Tests only read it."""
+    """An OCT workspace with a champion that has learned nothing, beside its `set` of volumes. Tests only read it."""
     from tests.serving import run_stages, tiny_oct_workspace
 
-    return run_stages(tiny_oct_workspace(tmp_path_factory.mktemp("tiny_oct")), "oct_prepare", "oct_train").root
+    workspace = tiny_oct_workspace(tmp_path_factory.mktemp("tiny_oct"))
+    return run_stages(workspace, "oct_prepare", "oct_train", "oct_promote").root
 
 
 @pytest.fixture

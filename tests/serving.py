@@ -26,6 +26,8 @@ TINY = {
     "train.outliner_steps": 2,
     "evaluate.resamples": 100,
 } | {f"promote.{name}": value for name, value in OPEN_GATE.items()}
+NO_OCT_FLOORS = {f"oct_promote.min_{name}": 0 for name in ("auroc", "sensitivity", "specificity", "dice")}
+TINY_OCT = ["oct_train.steps=2", "oct_evaluate.resamples=100", *(f"{key}=0" for key in NO_OCT_FLOORS)]
 QUICK_WORKER = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 
 
@@ -40,7 +42,7 @@ def tiny_oct_workspace(folder):
     table.to_csv(folder / "set/volumes.csv", index=False)
     places = {"volumes": "volumes", "masks": "masks", "reports": "reports.csv", "table": "volumes.csv"}
     options = (part for key, name in places.items() for part in (f"--{key}", folder / "set" / name))
-    invoke("oct", "init", folder / "ws", *options, "--set", "oct_train.steps=2")
+    invoke("oct", "init", folder / "ws", *options, *(part for setting in TINY_OCT for part in ("--set", setting)))
     return Workspace.open(folder / "ws")
 
 

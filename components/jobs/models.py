@@ -6,6 +6,7 @@ from pathlib import Path
 from components.storage.destination import destination_at
 from components.storage.registry import POINTER, ModelRegistry, Standing
 from components.workspace.folder import Workspace
+from components.workspace.migration import predates_store
 from components.workspace.results import Model, Promotion
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.bundle import DESCRIPTION, Bundle, D
@@ -30,7 +31,7 @@ def open_model(given: str, kind: type[D]) -> Bundle[D]:
 def _champion_at(place: Destination) -> Destination:
     if Workspace.is_at(Path(place.url)):
         workspace = Workspace.open(place.url)
-        if workspace.pipeline.store is None:
+        if predates_store(workspace):
             return workspace.place(Model.folder.path)
         registry = workspace.registry()
     elif place.existing([POINTER]):
@@ -46,7 +47,7 @@ def _not_in_charge(place: Destination, version: str) -> list[str]:
     if posixpath.basename(parent) == "versions":
         home = posixpath.dirname(parent)
         registry = ModelRegistry(destination_at(home))
-    elif Workspace.is_at(Path(parent)) and Workspace.open(parent).pipeline.store:
+    elif Workspace.is_at(Path(parent)) and not predates_store(Workspace.open(parent)):
         home = parent
         registry = Workspace.open(parent).registry()
     else:

@@ -20,6 +20,7 @@ from retiscreen.data.inventory import content_digests
 from retiscreen.data.patient_lookup import PatientsFrom
 from retiscreen.errors import NoInputs, RetiscreenError
 from retiscreen.evaluation.drift import WINDOW, drift
+from retiscreen.evaluation.reference import Reference
 from retiscreen.io.bundle import DESCRIPTION
 from retiscreen.io.destination import Folder, Snapshot, WriteConflict
 from retiscreen.io.inputs import Input, find_inputs, identity, versions_of
@@ -130,7 +131,7 @@ def score_new(
 
     fresh = table.rows[:0]
     if todo:
-        predictor = Predictor(registry.bundle(version))
+        predictor = Predictor(registry.bundle(version, Description))
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
         of_run = {"model": version, "scored": now, "patient_threshold": repr(predictor.patient_threshold)}
         while todo:
@@ -156,7 +157,7 @@ def score_new(
     if fresh.empty:
         return Scored(version, fresh, [], [], worklist.patients)
     recent = table.rows[table.rows["model"] == version].tail(max(WINDOW, len(fresh)))
-    found = drift(registry.reference(version), recent)
+    found = drift(registry.reference(version, Reference), recent)
     output.write({DRIFT: json.dumps({"model": version, "images": len(recent), "drift": found}, indent=1).encode()})
     return Scored(version, fresh, found, cautions[version], worklist.patients)
 

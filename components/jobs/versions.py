@@ -4,12 +4,15 @@ from components.storage.publish import show
 from components.storage.published import published_by
 from components.storage.registry import ModelRegistry, Move, Standing
 from components.workspace.folder import Workspace
+from components.workspace.results import Masks
 from retiscreen.errors import RetiscreenError
 from retiscreen.progress import log
+from retiscreen.promotion.candidate import Validated
+from retiscreen.reporting.phrases import number
 
 
 def list_versions(workspace: Workspace) -> list[dict[str, str]]:
-    """Newest first. Each AUROC is on the validation images of its own time."""
+    """Newest first. Each AUROC is on the validation cases of its own time."""
     registry = workspace.registry()
     registry.champion()
     promotions = {move.version: move for move in registry.pointer()[0].history if move.action == "promoted"}
@@ -18,7 +21,7 @@ def list_versions(workspace: Workspace) -> list[dict[str, str]]:
 
 def _row(registry: ModelRegistry, move: Move) -> dict[str, str]:
     try:
-        auroc = f"{registry.reference(move.version).auroc:.3f}"
+        auroc = number("auroc", registry.reference(move.version, Validated).auroc)
     except RetiscreenError:
         auroc = "n/a"
     standing = registry.standing(move.version)
@@ -37,9 +40,10 @@ def roll_back(workspace: Workspace, version: str | None = None) -> str:
     version = version or earlier[-1]
     if version not in known:
         raise RetiscreenError(f"{registry.destination.url} has no version {version}: see `retiscreen versions`")
-    registry.bundle(version)  # a damaged one must not become the champion
-    url = workspace.setting("export_masks.url")
-    published = published_by("export_masks", workspace.place(url)) if url else None
+    registry.bundle(version, workspace.pipeline.description)  # a damaged one must not become the champion
+    export = workspace.pipeline.maker_of(Masks).name
+    url = workspace.setting(f"{export}.url")
+    published = published_by(export, workspace.place(url)) if url else None
     if version != pointer.champion:
         registry.move(pointer.moved(version, "restored"), seen)
     if published and not show(published, version, registry.is_champion):

@@ -3,18 +3,17 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
 from pydantic import ValidationError
 
 from components.storage.destination import destination_at
 from retiscreen.errors import RetiscreenError
-from retiscreen.evaluation.reference import Reference
-from retiscreen.io.bundle import DESCRIPTION, WEIGHTS, Bundle, Record
+from retiscreen.io.bundle import DESCRIPTION, WEIGHTS, Bundle, D, Record
 from retiscreen.io.destination import Destination, Snapshot
-from retiscreen.prediction.description import Description
 
 POINTER, _REFERENCE = "champion.json", "validation.json"
+R = TypeVar("R", bound=Record)
 
 
 class Standing(StrEnum):
@@ -80,18 +79,18 @@ class ModelRegistry:
             return Standing.ABSENT
         return Standing.CHAMPION if version == pointer.champion else Standing.REPLACED
 
-    def add(self, version: str, bundle: Mapping[str, bytes], reference: Reference) -> None:
+    def add(self, version: str, bundle: Mapping[str, bytes], reference: Record) -> None:
         for name, data in {**bundle, _REFERENCE: reference.model_dump_json().encode()}.items():
             self.destination.put_once(f"versions/{version}/{name}", data)
 
     def folder(self, version: str) -> Destination:
         return destination_at(f"{self.destination.url}/versions/{version}")
 
-    def bundle(self, version: str) -> Bundle[Description]:
-        return Bundle.load(self.folder(version), Description)
+    def bundle(self, version: str, kind: type[D]) -> Bundle[D]:
+        return Bundle.load(self.folder(version), kind)
 
-    def reference(self, version: str) -> Reference:
+    def reference(self, version: str, kind: type[R]) -> R:
         data = self.destination.read(f"versions/{version}/{_REFERENCE}")
         if not data:
             raise RetiscreenError(f"{self.destination.url} lacks versions/{version}/{_REFERENCE}")
-        return Reference.model_validate_json(data)
+        return kind.model_validate_json(data)

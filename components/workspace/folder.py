@@ -93,9 +93,7 @@ class Workspace:
         return destination_at(url, self.root)
 
     def registry(self) -> ModelRegistry:
-        if self.pipeline.store is None:
-            raise RetiscreenError(f"{self.root} is a workspace for {self.pipeline.name}, which has no model store")
-        return ModelRegistry(self.place(self.setting(self.pipeline.store)))
+        return ModelRegistry(self.place(self.setting("store")))
 
     def change(self, changes: Mapping[str, Any]) -> None:
         """Save settings to params.yaml, keeping its comments. Nothing is saved unless all are valid."""

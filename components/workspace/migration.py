@@ -6,14 +6,27 @@ from ruamel.yaml import YAML, CommentedMap
 
 from components.workspace import params, templates
 from components.workspace.folder import Workspace
-from components.workspace.pipeline import Pipeline
+from components.workspace.pipeline import Pipeline, Stage
+from components.workspace.results import Model, Promotion
 from retiscreen.errors import RetiscreenError
+from retiscreen.io.bundle import Bundle
 from retiscreen.progress import log
+from retiscreen.promotion.candidate import Validated
 
 _OUTPUT_LISTS = ("outs", "metrics", "plots")
 
 
 def is_current(workspace: Workspace) -> bool:
+    return _format(workspace) == templates.FORMAT
+
+
+def predates_store(workspace: Workspace) -> bool:
+    """Whether its model is still the one in use, with no champion to go by."""
+    since = workspace.pipeline.store_since
+    return since is not None and (workspace.root / templates.DVC_YAML).exists() and _format(workspace) < since
+
+
+def _format(workspace: Workspace) -> int:
     first = workspace.pipeline.stages[0].name
     stages = params.read_yaml(workspace.root / templates.DVC_YAML).get("stages", {})
     if first not in stages:
@@ -21,7 +34,7 @@ def is_current(workspace: Workspace) -> bool:
     found = stages[first].get("meta", {}).get("format", 1)
     if found > templates.FORMAT:
         raise RetiscreenError(f"{workspace.root} has format {found}, newer than this release's: upgrade Retiscreen")
-    return bool(found == templates.FORMAT)
+    return int(found)
 
 
 def migrate(workspace: Workspace) -> list[str]:
@@ -30,8 +43,11 @@ def migrate(workspace: Workspace) -> list[str]:
         return []
     pipeline = workspace.pipeline
     graph = params.read_yaml(workspace.root / templates.DVC_YAML)
-    added = _update_stages(graph["stages"], pipeline)
+    gains_store = predates_store(workspace)
+    added = _update_stages(graph["stages"], pipeline, [pipeline.maker_of(Promotion)] if gains_store else [])
     _update_settings(workspace)
+    if gains_store:
+        _adopt_model(workspace)
     templates.ignore_in_git(workspace.root, pipeline)
     if added:  # They came with deployments. Any that a later workspace lacks, its user took out.
         _update_deployments(workspace)
@@ -42,16 +58,31 @@ def migrate(workspace: Workspace) -> list[str]:
     return added
 
 
-def _update_stages(stages: CommentedMap, pipeline: Pipeline[Any]) -> list[str]:
-    """A stage is added only if one that is there needs it: the user may have taken out the last ones."""
+def _adopt_model(workspace: Workspace) -> None:
+    """The model in use becomes the first champion, so it stays in use until another passes the gate."""
+    try:
+        bundle = Bundle.load(Model(workspace.root).folder, workspace.pipeline.description)
+    except RetiscreenError:  # No run has got so far.
+        return
+    registry = workspace.registry()
+    registry.destination.check()
+    pointer, seen = registry.pointer()
+    if pointer.champion is None:
+        registry.add(bundle.version, bundle.files(), Validated(auroc=None))
+        registry.move(pointer.moved(bundle.version, "promoted"), seen)
+        log.warning("Model %s stays in use as the first champion, until another is promoted", bundle.version)
+
+
+def _update_stages(stages: CommentedMap, pipeline: Pipeline[Any], new: list[Stage]) -> list[str]:
+    """A stage is added only if it is `new`, or one that is there needs it: the user may have taken out the last."""
     current = templates.dvc_yaml(pipeline)["stages"]
     added = []
     for stage in reversed(pipeline.stages):
         users = [s.name for s in pipeline.stages if s.name in stages and any(o.owner is stage.result for o in s.needs)]
         if stage.name in stages:
             _update_stage(stages[stage.name], current[stage.name])
-        elif users:
-            stages.insert(list(stages).index(users[0]), stage.name, current[stage.name])
+        elif users or stage in new:
+            stages.insert(list(stages).index(users[0]) if users else len(stages), stage.name, current[stage.name])
             added.append(stage.name)
     return added
 

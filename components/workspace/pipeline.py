@@ -5,8 +5,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
+from retiscreen.io.bundle import ModelDescription
 from retiscreen.io.settings import Section
 
 if TYPE_CHECKING:
@@ -106,6 +108,9 @@ class Pipeline(Generic[S]):
     commands: str
     """How its commands begin."""
     settings: type[S]
+    """Their `store` names the model store."""
+    bundles: str
+    """`module:class` of what describes its models. It is imported when needed, since it takes seconds."""
     profiles: Mapping[str, Mapping[str, Any]]
     """How each differs from the default settings."""
     stages: tuple[Stage, ...]
@@ -116,11 +121,19 @@ class Pipeline(Generic[S]):
     plots: Mapping[str, Mapping[str, Any] | None] = field(default_factory=dict)
     folders: tuple[str, ...] = ()
     """What commands write in the workspace besides the stages' outputs."""
-    store: str | None = None
-    """The setting that names its model store, if it has one."""
+    store_since: int | None = None
+    """The first format of workspace with a model store, if earlier ones put each model to use as it was trained."""
+
+    @property
+    def description(self) -> type[ModelDescription]:
+        kind: type[ModelDescription] = resolve_name(self.bundles)
+        return kind
 
     def stage(self, name: str) -> Stage:
         return {stage.name: stage for stage in self.stages}[name]
+
+    def maker_of(self, result: type[Result]) -> Stage:
+        return {stage.result: stage for stage in self.stages}[result]
 
     def outs(self) -> list[Out]:
         return [out for stage in self.stages for out in stage.result.outs()]

@@ -32,6 +32,7 @@ FUNDUS = Pipeline(
     name="fundus photographs",
     commands="retiscreen",
     settings=Settings,
+    bundles="retiscreen.prediction.description:Description",
     profiles={name: {"train": changes} for name, changes in PROFILES.items()},
     stages=(
         _FINGERPRINT,
@@ -79,7 +80,7 @@ FUNDUS = Pipeline(
             (Splits.table, Model.folder, Promotion.record),
             publishes=("export_masks.url", "store"),
             places={"place for masks": partial(preflight.export_place, "export_masks")},
-            preflight=preflight.export_masks,
+            preflight=partial(preflight.export, "export_masks"),
             quotes_tables=True,
         ),
     ),
@@ -93,13 +94,13 @@ FUNDUS = Pipeline(
         Training.maps.path: None,
     },
     folders=(COMPARISONS, Settings().store),
-    store="store",
 )
 
 OCT = Pipeline(
     name="OCT",
     commands="retiscreen oct",
     settings=OctSettings,
+    bundles="retiscreen.oct.predictor:OctDescription",
     profiles={"oct": {}},
     stages=(
         _FINGERPRINT,
@@ -107,7 +108,7 @@ OCT = Pipeline(
         Stage(
             "oct_train", "components.oct.train", Arms, (Scans.folder,), machine=_ROOM | {"device": machine.oct_device}
         ),
-        # The test volumes are read where they lie.
+        # The validation and test volumes are read where they lie.
         Stage(
             "oct_evaluate",
             "components.oct.evaluate",
@@ -117,19 +118,32 @@ OCT = Pipeline(
             quotes_tables=True,
         ),
         Stage(
+            "oct_promote",
+            "components.oct.promote",
+            Promotion,
+            (Scans.folder, Arms.model),
+            reads=_SCANS,
+            publishes=("store",),
+            places={"model store": preflight.store},
+            preflight=preflight.promote,
+            quotes_tables=True,
+        ),
+        Stage(
             "oct_export",
             "components.oct.export",
             Masks,
-            (Scans.folder, Arms.model),
+            (Scans.folder, Arms.model, Promotion.record),
             reads=_SCANS,
-            publishes=("oct_export.url",),
+            publishes=("oct_export.url", "store"),
             places={"place for masks": partial(preflight.export_place, "oct_export")},
-            preflight=preflight.oct_export,
+            preflight=partial(preflight.export, "oct_export"),
             quotes_tables=True,
         ),
     ),
     flow="flows.oct:oct_flow",
     deployments="oct_prefect.yaml",
+    folders=(OctSettings().store,),
+    store_since=3,
 )
 
 PIPELINES = (FUNDUS, OCT)

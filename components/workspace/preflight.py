@@ -68,15 +68,10 @@ def promote(workspace: "Workspace") -> None:
         promotion.record.unlink()
 
 
-def export_masks(workspace: "Workspace") -> None:
+def export(stage: str, workspace: "Workspace") -> None:
     promotion = Promotion(workspace.results)
     refused = promotion.record.exists() and promotion.verdict().refused
-    if not _is_published(workspace, "export_masks") and not refused:
-        Masks(workspace.results).receipt.unlink(missing_ok=True)
-
-
-def oct_export(workspace: "Workspace") -> None:
-    if not _is_published(workspace, "oct_export"):
+    if not _is_published(workspace, stage) and not refused:
         Masks(workspace.results).receipt.unlink(missing_ok=True)
 
 

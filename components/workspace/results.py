@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from components.workspace.pipeline import Out, Result
-from retiscreen.evaluation.figures import VERDICT_PAGE, Metrics
+from retiscreen.evaluation.figures import Metrics
 from retiscreen.io.bundle import CARD, DESCRIPTION, WEIGHTS
 from retiscreen.oct.figures import OctMetrics
+from retiscreen.promotion.candidate import VERDICT_PAGE, Verdict
 
 NAMED_BY_CONTENT = r"[0-9a-f]{8}-[0-9a-f]{20}\.(bin|csv)"
 """Shards. They are large, and a name that is the hash of the content is proof enough of who wrote them."""
@@ -70,18 +69,6 @@ class Evaluation(Result):
         return Metrics.model_validate_json(self.figures.read_bytes())
 
 
-class Verdict(BaseModel):
-    version: str
-    refused: list[str]
-    """The reasons, if it was."""
-    champion: str | None = None
-    """The one that a refused model was judged beside."""
-
-    def __str__(self) -> str:
-        outcome = f"refused, and no masks were published. {'. '.join(self.refused)}" if self.refused else "promoted"
-        return f"Model {self.version} was {outcome}."
-
-
 class Promotion(Result):
     record = Out("reports/promotion.json", r'\{\n "version": ', cache=False, git=True)
     page = Out(f"reports/{VERDICT_PAGE}", _PAGE)
@@ -116,7 +103,8 @@ class Arms(Result):
 
 class OctEvaluation(Result):
     report = Out(Evaluation.report.path, _PAGE)
-    figures = Out(Evaluation.figures.path, r'\{\n "\w+": \{', cache=False, git=True, metrics=True)
+    figures = Out(Evaluation.figures.path, r'\{\n "\w+": \{', cache=False, git=True)
+    summary = Out(Evaluation.summary.path, r'\{\n "test": ', cache=False, git=True, metrics=True)
 
     def metrics(self) -> OctMetrics:
         return OctMetrics.model_validate_json(self.figures.read_bytes())

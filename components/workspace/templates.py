@@ -9,7 +9,7 @@ from components.workspace import params
 from components.workspace.pipeline import Out, Pipeline, Stage
 from components.workspace.results import Stamps
 
-FORMAT = 2
+FORMAT = 3
 """Of a workspace. Raise it when these files change, so that `migration` brings older ones up to date."""
 DVC_YAML, PREFECT_YAML, GITIGNORE, SCRATCH = "dvc.yaml", "prefect.yaml", ".gitignore", ".retiscreen"
 _TEMPLATE = Path(__file__).with_name("template")

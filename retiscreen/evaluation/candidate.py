@@ -11,6 +11,7 @@ import pandas as pd
 
 from retiscreen.data.crop_set import CropSet
 from retiscreen.evaluation import gate
+from retiscreen.evaluation.card import with_promotion
 from retiscreen.evaluation.drift import reference_of
 from retiscreen.evaluation.figures import Split
 from retiscreen.evaluation.known_images import of_known_patients, without_trained
@@ -18,38 +19,44 @@ from retiscreen.evaluation.reference import Reference
 from retiscreen.evaluation.scores import Scores
 from retiscreen.evaluation.settings import PromoteSettings
 from retiscreen.evaluation.summary import as_screened, compare, with_decisions
-from retiscreen.io.bundle import Bundle
+from retiscreen.io.bundle import CARD, Bundle
 from retiscreen.io.files import Files
 from retiscreen.prediction.description import Description
 from retiscreen.prediction.reader import Reader
-
-_RESAMPLES = 2000
+from retiscreen.promotion.candidate import RESAMPLES, Comparison
+from retiscreen.promotion.rules import Gaps, behind
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ScreeningCandidate:
     bundle: Bundle[Description]
+    card: bytes
     validation: CropSet
     scores: Scores
     figures: Split
+    settings: PromoteSettings
+    storage: Files
+    scratch: Path
 
-    def below_floors(self, settings: PromoteSettings) -> list[str]:
-        return gate.below_floors(self.figures, self.bundle.description, settings)
+    def below_floors(self) -> list[str]:
+        return gate.below_floors(self.figures, self.bundle.description, self.settings)
 
-    def behind(
-        self, champion: Bundle[Description], settings: PromoteSettings, files: Files, scratch: Path
-    ) -> list[str]:
-        """On the patients that the champion was not trained on. It sees them cropped to its own size."""
+    def against(self, champion: Bundle[Description]) -> Comparison:
+        """The champion sees the images cropped to its own size."""
         size = self.bundle.description.preprocessing.size
-        with cropped_for(champion, self._graded, size, files, scratch) as crops:
+        with cropped_for(champion, self._graded, size, self.storage, self.scratch) as crops:
             crops = crops.where(~of_known_patients(crops.rows, champion.description.trained_on))
             theirs = _decided(champion, crops, Scores.of(Reader(champion), crops))
-        reasons = gate.behind(compare(self._decided, theirs, _RESAMPLES), settings)
+        gaps = Gaps.of(compare(self._decided, theirs, RESAMPLES))
+        reasons = behind(gaps, self.settings)
         # A champion with no gate passes what it cannot see, and must not keep its place by that.
         if champion.description.gate and not reasons:
-            gaps = compare(as_screened(self._decided), as_screened(theirs), _RESAMPLES)
-            reasons = gate.behind_as_screened(gaps, settings)
-        return reasons
+            screened = compare(as_screened(self._decided), as_screened(theirs), RESAMPLES)
+            reasons = gate.behind_as_screened(screened, self.settings)
+        return Comparison(gaps, reasons)
+
+    def files(self, replaced: str | None) -> dict[str, bytes]:
+        return self.bundle.files() | {CARD: with_promotion(self.card, replaced)}
 
     def reference(self) -> Reference:
         return reference_of(self._decided, self.figures.auroc or 0)

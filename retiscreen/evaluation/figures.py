@@ -5,7 +5,6 @@ from pydantic import BaseModel
 from retiscreen.reporting.figures import Classification, Figure, Figures
 from retiscreen.reporting.phrases import HEADLINES, SPLIT_NAMES, value, with_interval
 
-VERDICT_PAGE = "promotion.html"
 RECALIBRATE = "`retiscreen calibrate` fits the thresholds to a site's own graded photographs"
 
 

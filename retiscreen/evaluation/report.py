@@ -11,12 +11,13 @@ from retiscreen.data.grades import is_referable
 from retiscreen.data.inventory import EYEPACS
 from retiscreen.evaluation.charts import charts
 from retiscreen.evaluation.data_summary import TITLES, sources_of
-from retiscreen.evaluation.figures import VERDICT_PAGE, Metrics
+from retiscreen.evaluation.figures import Metrics
 from retiscreen.evaluation.summary import FLOORS, as_screened
 from retiscreen.fundus.lesions import LESION_KINDS
 from retiscreen.prediction.finding import lesions_by_kind
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reading import Reading
+from retiscreen.promotion.candidate import VERDICT_PAGE
 from retiscreen.reporting.page import data_url, jpeg_url, page
 from retiscreen.reporting.pictures import COLOURS, outlined, outlined_by_kind, tinted
 

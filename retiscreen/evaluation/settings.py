@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from retiscreen.io.settings import Place, Section, Share, Whole
+from retiscreen.promotion.settings import GateSettings
 
 
 class CalibrateSettings(Section):
@@ -25,16 +26,6 @@ class EvaluateSettings(Section):
     """Columns whose groups of 10 patients or more go into metrics.json, and so to git."""
 
 
-class PromoteSettings(Section):
-    store: Place | None = None
-    """An s3://bucket/prefix or a folder for versions. By default `models` under export_masks.url, or else store/."""
-    min_auroc: Share = 0.75
-    """On validation. While it is over 0.5, the 95% interval must also leave out chance."""
-    min_sensitivity: Share = 0.85
-    """On validation, at the default operating point."""
-    min_specificity: Share = 0.3
-    """Likewise."""
-    tolerance: Share = 0
-    """How far behind the champion a model may be."""
+class PromoteSettings(GateSettings):
     allow_collapsed: bool = False
     """Promote a model whose activation map has collapsed."""

@@ -28,6 +28,8 @@ class OctDescription(ModelDescription):
     arm: Arm
     findings: list[str]
     grid: Grid
+    trained_on: list[str] | None = None
+    """The `Stack.digest` of each training volume."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from retiscreen.io.settings import Place, Real, Section, Share, Whole
+from retiscreen.promotion.settings import GateSettings
 
 Arm = Literal["naive", "semantic", "supervised", "region_mil"]
 Microns = Annotated[Real, Field(ge=0.5, le=5000)]
@@ -103,13 +104,29 @@ class EvaluateSettings(Section):
     """Bootstrap resamples of the patients."""
 
 
+class PromoteSettings(GateSettings):
+    store: Place | None = None
+    """An s3://bucket/prefix or a folder for versions. By default `models` under oct_export.url, or else store/."""
+    min_sensitivity: Share = 0.7
+    """On validation: the share of reported findings that are marked."""
+    min_specificity: Share = 0.7
+    """The share of the other findings that are not."""
+    min_dice: Share = 0.3
+    """On the validation volumes that have masks, if any do."""
+
+
 class ExportSettings(Section):
     url: Place | None = None
-    """An s3://bucket/prefix or a folder that gets the test volumes' masks too."""
+    """An s3://bucket/prefix or a folder that gets the champion's masks of the test volumes."""
 
 
 class OctSettings(Section):
     oct_prepare: PrepareSettings = PrepareSettings()
     oct_train: TrainSettings = TrainSettings()
     oct_evaluate: EvaluateSettings = EvaluateSettings()
+    oct_promote: PromoteSettings = PromoteSettings()
     oct_export: ExportSettings = ExportSettings()
+
+    @property
+    def store(self) -> str:
+        return self.oct_promote.store_beside(self.oct_export.url)

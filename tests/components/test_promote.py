@@ -93,7 +93,10 @@ def test_a_champion_of_another_size_is_scored_on_crops_of_its_own(model):
     for stage in ("preprocess", "train", "calibrate", "evaluate"):
         run_stage(small, stage)
     gap = Evaluation(small.root).metrics().val.auroc - Evaluation(good.root).metrics().val.auroc
-    assert f"AUROC minus the champion's is {gap:.3f}" in str(run_stage(small, "promote").verdict())
+    verdict = run_stage(small, "promote").verdict()
+    assert f"AUROC minus the champion's is {gap:.3f}" in str(verdict)
+    assert verdict.gaps.intervals["auroc"][0] < verdict.gaps.auroc == pytest.approx(gap, abs=1e-5)
+    assert verdict.comparison in (small.root / "reports/promotion.html").read_text()
 
 
 def test_a_rollback_brings_back_the_masks_and_is_not_undone_by_the_next_run(model, bucket):

@@ -6,8 +6,9 @@ import pytest
 
 from retiscreen.evaluation.drift import drift, reference_of
 from retiscreen.evaluation.figures import Split
-from retiscreen.evaluation.gate import behind, behind_as_screened, below_floors
+from retiscreen.evaluation.gate import behind_as_screened, below_floors
 from retiscreen.evaluation.settings import PromoteSettings
+from retiscreen.promotion.rules import Gaps, behind
 from retiscreen.reporting.figures import Classification
 
 
@@ -28,7 +29,7 @@ def figures(**ranges):
 )
 def test_what_counts_as_worse_than_the_champion(auroc, sensitivity, specificity, reasons):
     gaps = figures(auroc=auroc, sensitivity=sensitivity, specificity=specificity)
-    assert [reason.split()[0] for reason in behind(gaps, PromoteSettings())] == reasons
+    assert [reason.split()[0] for reason in behind(Gaps.of(gaps), PromoteSettings())] == reasons
 
 
 def test_a_lucky_auroc_on_few_images_and_a_collapsed_map_are_refused():

@@ -2,6 +2,8 @@ import io
 import json
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +51,7 @@ def test_the_demo_ranks_the_arms_and_its_exported_masks_give_its_figures(oct_dem
     assert metrics["region_mil"]["dice"] == pytest.approx(dice, abs=1e-6)
     assert table["cyst_mm3"].tolist() == pytest.approx((masks == 1).sum((1, 2, 3)) * 0.4 * 0.008 * 0.02, abs=1e-6)
     assert table.filter(regex="^cyst_layer").sum(axis=1).tolist() == pytest.approx(table["cyst_mm3"], abs=1e-5)
+    assert not json.loads((oct_demo / "reports/promotion.json").read_text())["refused"]
     assert "trained on synthetic" in (oct_demo / "reports/report.html").read_text()
     assert re.findall(r"Running stage '(\w+)'", run("dvc", "repro", cwd=oct_demo).stdout) == ["fingerprint"]
 
@@ -62,15 +65,21 @@ def test_predict_gives_every_volume_a_row_in_s3_and_a_finer_scan_the_same_fluid(
         for at, page in enumerate(stack):
             Image.fromarray(page).save(tmp_path / name / f"{2 * at}.png")
     (tmp_path / "table.csv").write_text("volume,between_um,depth_um,across_um\nfiner,200,4,10\n")
-    options = ["--model", oct_demo / "model", "--table", tmp_path / "table.csv", "--spacing", 400, 8, 20]
+    options = ["--model", oct_demo, "--table", tmp_path / "table.csv", "--spacing", 400, 8, 20]
     invoke("oct", "predict", tmp_path, *options, "--out", f"s3://{bucket}/out")
 
     def fetched(name):
         return io.BytesIO(s3.get_object(Bucket=bucket, Key=f"out/{name}")["Body"].read())
 
     table = pd.read_csv(fetched("predictions.csv"), index_col="volume")
-    assert table["status"].to_dict() == {"'=same": "ok", "cut": "unreadable", "dark": "ungradable", "finer": "ok"}
-    assert table["cyst_mm3"].isna().tolist() == [False, True, True, False]
+    assert table["status"].to_dict() == {
+        "'=same": "ok",
+        "cut": "unreadable",
+        "dark": "ungradable",
+        "finer": "ok",
+        "table.csv": "set_aside",
+    }
+    assert set(table["cyst_mm3"].dropna().index) == {"'=same", "finer"}
     assert table["cyst_mm3"]["'=same"] == known["cyst_mm3"] > 0
     assert table["cyst_mm3"]["finer"] == pytest.approx(known["cyst_mm3"], rel=0.05)
     assert pages(fetched(table["mask"]["finer"])).shape == (6, 320, 512)
@@ -131,6 +140,17 @@ def test_voxel_figures_are_scikit_learns():
 
 
 @pytest.mark.slow
-def test_oct_run_does_every_stage(small):
-    assert "region_mil" in retiscreen("oct", "run", "--workspace", small.root).stdout
+def test_oct_run_does_every_stage_and_ends_refused_for_a_model_that_has_learned_nothing(small):
+    settings = ["--set", "oct_promote.min_auroc=1", "--set", "oct_promote.min_dice=0.9", "--set", "oct_export.url=out"]
+    said = retiscreen("oct", "run", "--workspace", small.root, *settings).stdout
+    assert "region_mil" in said
+    assert "was refused" in said
     assert len(pd.read_csv(small.root / "masks/predictions.csv")) == 1
+    assert not (small.root / "out/predictions.csv").exists()
+    with closing(sqlite3.connect(small.scratch / "prefect/prefect.db")) as server:
+        assert server.execute("select state_name, state_type from flow_run").fetchall() == [("Refused", "FAILED")]
+        ((verdict,),) = server.execute("select data from artifact where key = 'verdict'")
+    assert "was refused" in verdict
+    shown = run("dvc", "metrics", "show", cwd=small.root).stdout
+    assert "test.dice" in shown
+    assert max(map(len, shown.splitlines())) <= 80

@@ -11,11 +11,13 @@ from safetensors.numpy import save
 
 from components.storage.destination import destination_at
 from components.storage.registry import ModelRegistry
+from retiscreen.evaluation.reference import Reference
 from retiscreen.fundus.crop import Crop
 from retiscreen.fundus.geometry import Geometry
 from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.volumes import Stack, Volume
 from retiscreen.prediction.predictor import Predictor
+from retiscreen.promotion.candidate import Validated
 from tests.support import saved
 
 STORED, STORED_OCT = (Path(__file__).with_name(name) for name in ("format_1.json", "format_1_oct.json"))
@@ -81,4 +83,5 @@ def test_a_format_1_store_opens(tmp_path):
         "champion.json", json.dumps({"format": 1, "champion": "a", "withdrawn": [], "history": [move]}).encode()
     )
     destination.put("versions/a/validation.json", json.dumps(reference).encode())
-    assert ModelRegistry(destination).reference(ModelRegistry(destination).champion()).auroc == 0.9
+    registry = ModelRegistry(destination)
+    assert [registry.reference(registry.champion(), kind).auroc for kind in (Reference, Validated)] == [0.9, 0.9]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from retiscreen.data.crop_set import CropSet
+from retiscreen.prediction.description import Description
 from tests.packing import write
 from tests.serving import run_stages
 from tests.support import fundus, invoke, saved
@@ -44,5 +45,7 @@ def test_a_graders_corrections_reach_the_training_set(own_tiny, browse, tmp_path
     assert not corrected.loc["blank.png", "gradable"]
 
     registry = own_tiny.registry()
-    old, new = (registry.bundle(version).description.lineage for version in (champion, registry.champion()))
+    old, new = (
+        registry.bundle(version, Description).description.lineage for version in (champion, registry.champion())
+    )
     assert new.images["train"] == old.images["train"] + (corrected["split"][["new.jpg", "=other.jpg"]] == "train").sum()

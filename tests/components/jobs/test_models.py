@@ -11,9 +11,10 @@ from components.jobs.versions import list_versions
 from components.workspace.results import Promotion
 from components.workspace.standing import outcome
 from retiscreen.errors import RetiscreenError
-from retiscreen.evaluation.candidate import Candidate
+from retiscreen.evaluation.candidate import ScreeningCandidate
 from retiscreen.io.bundle import Bundle
 from retiscreen.prediction.description import Description
+from retiscreen.promotion.candidate import Comparison
 from tests.serving import run_stages
 from tests.support import invoke
 
@@ -83,10 +84,10 @@ def test_a_deleted_store_or_export_is_made_again(own_tiny):
 def test_random_promotions_rollbacks_and_runs_agree_with_a_plain_model(own_tiny, monkeypatch, seed):
     quality = {own_tiny.registry().champion(): 1}
 
-    def behind(candidate, champion, *_):
-        return ["Worse"] if quality[candidate.bundle.version] < quality[champion.version] else []
+    def against(candidate, champion):
+        return Comparison(None, ["Worse"] if quality[candidate.bundle.version] < quality[champion.version] else [])
 
-    monkeypatch.setattr(Candidate, "behind", behind)
+    monkeypatch.setattr(ScreeningCandidate, "against", against)
     rng, (ours,) = random.Random(seed), quality
     history, withdrawn, judged = [ours], set(), True
     for step in range(16):

@@ -11,10 +11,12 @@ from PIL import ExifTags, Image
 from components.jobs.score import score_new
 from components.storage import Storage
 from retiscreen.errors import RetiscreenError
+from retiscreen.evaluation.reference import Reference
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.journal import FOLDER
 from retiscreen.io.tables import read_table, write_table
 from retiscreen.prediction.decisions import OperatingPoint
+from retiscreen.prediction.description import Description
 from tests.fundus.test_decode import dicom
 from tests.packing import write
 from tests.support import fundus, invoke, saved
@@ -35,13 +37,13 @@ def listing(*rows):
 def crown(own_tiny, tmp_path):
     def make_champion(patient_threshold):
         registry = own_tiny.registry()
-        old = registry.bundle(registry.champion())
+        old = registry.bundle(registry.champion(), Description)
         point = OperatingPoint(threshold=patient_threshold, val_sensitivity=1, val_specificity=1)
         decisions = old.description.decisions.model_copy(update={"patients": point})
         new = Bundle(old.description.model_copy(update={"decisions": decisions, "gate": None}), old.weights)
         new.save(tmp_path / "bundle")
         files = {path.name: path.read_bytes() for path in (tmp_path / "bundle").iterdir()}
-        registry.add(new.version, files, registry.reference(old.version))
+        registry.add(new.version, files, registry.reference(old.version, Reference))
         pointer, seen = registry.pointer()
         registry.move(pointer.moved(new.version, "promoted"), seen)
 
