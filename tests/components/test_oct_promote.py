@@ -23,7 +23,7 @@ from tests.serving import NO_OCT_FLOORS
 MARKS = {
     "exact": lambda truth: truth,
     "exact again": lambda truth: truth,
-    "thin": lambda truth: truth * (np.arange(truth.shape[2]) % 2).astype(np.uint8),
+    "thin": lambda truth: truth * (np.arange(truth.shape[-1]) % 2).astype(np.uint8),
     "one pixel in 16": lambda truth: truth * (np.arange(truth.shape[2]) % 16 == 0),
     "cysts alone": lambda truth: truth * (truth == 1),
     "backwards": lambda truth: (3 - truth) * (truth > 0),

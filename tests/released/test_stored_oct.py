@@ -24,7 +24,7 @@ INPUTS = "--volumes ../set/volumes --reports ../set/reports.csv --table ../set/v
 PREDICT = "oct predict ../set/volumes/synthetic00.tif --spacing 400 8 20 --out ../predicted --model".split()  # noqa: SIM905
 
 
-@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("release", [pytest.param("0.2.0", marks=pytest.mark.drill), "0.3.0"])
 def test_its_model_becomes_the_first_champion_and_can_be_rolled_back_to(source_of, release, tiny_oct, tmp_path, said):
     shutil.copytree(tiny_oct.parent / "set", tmp_path / "set")
     root = tmp_path / "ws"
