@@ -26,7 +26,10 @@ EYEPACS_IMAGES = 88_702
 
 
 def halved(data: bytes) -> bytes:
+    """About every other one is mirrored too."""
     image = Image.open(io.BytesIO(data)).convert("RGB")
+    if len(data) % 2:
+        image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
     file = io.BytesIO()
     image.resize((image.width // 2, image.height // 2), Image.Resampling.LANCZOS).save(file, "JPEG", quality=70)
     return file.getvalue()

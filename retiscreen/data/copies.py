@@ -9,12 +9,15 @@ import pandas as pd
 from retiscreen.data.grades import LABELS
 from retiscreen.errors import some_of
 from retiscreen.fundus.crop import Crop
-from retiscreen.fundus.likeness import HASH_BITS, MAX_HASH_DISTANCE, is_same_photograph
+from retiscreen.fundus.likeness import HASH_BITS, INVERTED_BY_FLIP, MAX_HASH_DISTANCE, is_same_photograph
 from retiscreen.io.splits import SPLITS
 from retiscreen.progress import log
 
-_SORTS = 96
+_SORTS = 120
 _NEIGHBOURS = 4
+_FLIPS = [(), (0,), (1,), (0, 1)]
+"""The axes along which a copy may be mirrored."""
+_INVERTED = np.array([INVERTED_BY_FLIP[list(axes)].sum(0) % 2 for axes in _FLIPS], np.uint8)
 _HELD_OUT_RANK = {split: rank for rank, split in enumerate(reversed(SPLITS))}
 
 
@@ -51,7 +54,7 @@ def exclude_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> pd.Da
 
 
 def find_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> list[list[Any]]:
-    """The sets of rows that show one photograph, each in the table's order.
+    """The sets of rows that show one photograph, mirrored or not, each in the table's order.
 
     One patient's images share a split and may be much alike, so among them only identical crops count.
     """
@@ -62,34 +65,40 @@ def find_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> list[lis
     first_with: dict[str, int] = {}
     for position, row in enumerate(rows):
         sets.merge(first_with.setdefault(row.crop_hash, position), position)
-    for one, other in near_pairs(crops["perceptual_hash"]):
+    for one, other, axes in near_pairs(crops["perceptual_hash"]):
         if rows[one].patient == rows[other].patient or sets.connected(one, other):
             continue
-        if is_same_photograph(crop_of(rows[one]).pixels(), crop_of(rows[other]).pixels()):
+        flipped = np.ascontiguousarray(np.flip(crop_of(rows[other]).pixels(), axes))
+        if is_same_photograph(crop_of(rows[one]).pixels(), flipped):
             sets.merge(one, other)
     return [[rows[position] for position in sorted(found)] for found in sets.subsets() if len(found) > 1]
 
 
-def near_pairs(hashes: Iterable[str]) -> list[tuple[int, int]]:
-    """The positions of hashes within `MAX_HASH_DISTANCE` of each other, in N log N time (Charikar 2002).
+def near_pairs(hashes: Iterable[str]) -> list[tuple[int, int, tuple[int, ...]]]:
+    """The positions of hashes within `MAX_HASH_DISTANCE` of each other after a flip, and that flip's axes.
 
-    The hashes are sorted by many random choices of their bits. A near pair is all but sure to be neighbours in one.
+    The hashes are sorted by many random choices of their bits. A near pair is all but sure to be neighbours in one,
+    so it takes N log N time (Charikar 2002).
     """
     packed = np.frombuffer(bytes.fromhex("".join(hashes)), np.uint8).reshape(-1, HASH_BITS // 8)
-    words = packed.view(np.uint64)
     bits = np.unpackbits(packed, axis=1)
+    inverted_words = np.packbits(_INVERTED, axis=1).view(np.uint64)
+    telling = [np.flatnonzero(own > other) for own, other in (INVERTED_BY_FLIP, INVERTED_BY_FLIP[::-1])]
     rng = np.random.default_rng(0)
-    pairs: set[tuple[int, int]] = set()
+    pairs: set[tuple[int, int, int]] = set()
     for _ in range(_SORTS):
-        chosen = bits.take(rng.choice(HASH_BITS, 32, replace=False), axis=1)
-        order = np.argsort(np.packbits(chosen).view(">u4"), kind="stable")
-        in_order = words[order]
+        # Each hash is flipped so as to clear one bit that tells of each axis. Mirror images then agree.
+        flips = bits[:, rng.choice(telling[0])] + 2 * bits[:, rng.choice(telling[1])]
+        chosen = rng.choice(HASH_BITS, 32, replace=False)
+        keys = np.packbits(bits.take(chosen, axis=1)).view(">u4") ^ np.packbits(_INVERTED[:, chosen]).view(">u4")[flips]
+        order = np.argsort(keys, kind="stable")
+        in_order = packed.view(np.uint64).take(order, axis=0) ^ inverted_words.take(flips[order], axis=0)
         for step in range(1, _NEIGHBOURS + 1):
             distances = np.bitwise_count(in_order[step:] ^ in_order[:-step]).sum(axis=1)
             near = np.flatnonzero(distances <= MAX_HASH_DISTANCE)
-            lower, higher = np.sort([order[near], order[near + step]], axis=0).tolist()
-            pairs.update(zip(lower, higher, strict=True))
-    return sorted(pairs)
+            lower, higher = np.sort([order[near], order[near + step]], axis=0)
+            pairs.update(zip(lower.tolist(), higher.tolist(), (flips[lower] ^ flips[higher]).tolist(), strict=True))
+    return [(one, other, _FLIPS[flip]) for one, other, flip in sorted(pairs)]
 
 
 def _contradict(one: Any, other: Any) -> bool:

@@ -21,6 +21,8 @@ _RADIUS = np.hypot(*(np.indices((_SIDE, _SIDE)) + 0.5 - _SIDE / 2)) / (_SIDE / 2
 _WINDOW = ((0.88 - _RADIUS) / 0.1).clip(0, 1).astype(np.float32)
 # The lowest frequencies are left out: they show where the disc and the macula lie, which many eyes share.
 _FREQUENCIES = np.argsort(np.hypot(*np.indices((_SIDE, _SIDE))), axis=None, kind="stable")[96 : 96 + HASH_BITS]
+INVERTED_BY_FLIP = np.array(np.divmod(_FREQUENCIES, _SIDE)) % 2
+"""(2, HASH_BITS): the bits that change when a picture is flipped along each axis, which are its odd frequencies."""
 
 
 def perceptual_hash(pixels: np.ndarray, geometry: Geometry) -> str:

@@ -25,8 +25,14 @@ def outcome(folder, *rows):
 
 @pytest.mark.parametrize(
     "copy",
-    [ORIGINAL, saved(EYE, "JPEG", quality=60), HALVED, saved(EYE[:, 45:-45])],
-    ids=["identical", "saved again", "resized", "margins cut"],
+    [
+        ORIGINAL,
+        saved(EYE, "JPEG", quality=60),
+        HALVED,
+        saved(EYE[:, 45:-45]),
+        *(saved(np.flip(EYE, axes).copy()) for axes in (1, 0, (0, 1))),
+    ],
+    ids=["identical", "saved again", "resized", "margins cut", "mirrored", "upside down", "turned"],
 )
 def test_a_copy_is_kept_once_in_the_most_held_out_split(tmp_path, copy):
     other = saved(fundus(2, grade=2, height=400))
@@ -43,7 +49,7 @@ def test_copies_with_different_grades_are_named_and_left_out(tmp_path, copy, spl
 
 def test_other_exposures_fields_and_eyes_are_not_copies(tmp_path):
     shaded = (EYE * np.linspace(0.85, 1, EYE.shape[1])[:, None]).astype(np.uint8)
-    pictures = [EYE, shaded, EYE[:, ::-1].copy(), *(fundus(seed) // 6 for seed in range(2, 12))]
+    pictures = [EYE, shaded, shaded[:, ::-1] // 2, *(fundus(seed) // 6 for seed in range(2, 12))]
     rows = [(saved(picture), 2, patient, "train") for patient, picture in enumerate(pictures)]
     assert set(outcome(tmp_path, *rows)) == {""}
 
@@ -61,4 +67,4 @@ def test_the_search_finds_what_comparing_all_pairs_finds(count):
     signs = np.where(bits, 1, -1).astype(np.float32)
     expected = np.argwhere(np.triu((256 - signs @ signs.T) / 2 <= 52, 1))
     assert len(expected) == count
-    assert near_pairs(np.packbits(row).tobytes().hex() for row in bits) == list(map(tuple, expected))
+    assert near_pairs(np.packbits(row).tobytes().hex() for row in bits) == [(*pair, ()) for pair in expected]
