@@ -13,7 +13,10 @@ def calibrate(
     model: ModelOption,
     labels: LabelsOption,
     out: Annotated[str, typer.Option(metavar="BUNDLE", help="A folder or s3:// prefix for the new bundle.")],
-    sensitivity: Annotated[float | None, typer.Option(help="What to reach. By default, the model's own aim.")] = None,
+    sensitivity: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The sensitivity to reach. By default, the one that the model aimed at."),
+    ] = None,
 ) -> None:
     """Fit a model's probabilities, thresholds and quality limits to a site's graded photographs."""
     from components.jobs.calibrate import calibrate_for_site

@@ -15,15 +15,19 @@ if TYPE_CHECKING:
 def init(
     ctx: typer.Context,
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
-    profile: Annotated[str | None, typer.Option(help="default (a GPU node), paper or cpu.")] = None,
+    profile: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The starting settings: default (for a GPU), cpu or paper.")
+    ] = None,
     parent: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune this whole model, with a short recipe.")
     ] = None,
     labels: LabelsOption = None,
     eyepacs: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Kaggle's files: a folder, zip or s3:// prefix.")
+        str | None, typer.Option(metavar="DIR", help="EyePACS as Kaggle gives it: a folder, zip or s3:// prefix.")
     ] = None,
-    from_kaggle: Annotated[bool, typer.Option("--from-kaggle", help="Fetch them into the --eyepacs folder.")] = False,
+    from_kaggle: Annotated[
+        bool, typer.Option("--from-kaggle", help="Download EyePACS into the --eyepacs folder.")
+    ] = False,
     lesions: LesionsOption = None,
     export: ExportOption = None,
     assignments: SetOption = None,

@@ -23,9 +23,11 @@ def train(folder: WorkspaceOption = Path()) -> None:
 @app.command()
 def serve(
     folder: WorkspaceOption = Path(),
-    port: Annotated[int, typer.Option(help="The server's, on 127.0.0.1.")] = 4200,
+    port: Annotated[int, typer.Option(metavar="N", help="The server's port, on 127.0.0.1.")] = 4200,
     gpu_pool: Annotated[bool, typer.Option("--gpu-pool", help="Send training to the pool retiscreen-gpu.")] = False,
-    job_template: Annotated[Path | None, typer.Option(metavar="FILE", help="Make that a Kubernetes pool.")] = None,
+    job_template: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A job template that makes the GPU pool a Kubernetes pool.")
+    ] = None,
 ) -> None:
     """Bring up a Prefect server, the work pool, the deployments and a worker, and keep them running."""
     from components.workspace.folder import Workspace
@@ -64,7 +66,7 @@ def score(
     patients_from: PatientsFromOption = PatientSource.NAMES,
     folder: WorkspaceOption = Path(),
 ) -> None:
-    """Let the champion score what is new, once each, and report drift. It is score-flow without a server."""
+    """Score the photographs that are new in an inbox with the champion, and report drift from validation."""
     from components.jobs.score import score_new
     from components.workspace.folder import Workspace, place_from
 

@@ -19,4 +19,4 @@ LesionsOption = Annotated[str | None, typer.Option("--lesions", metavar="DIR", h
 ExportOption = Annotated[
     str | None, typer.Option("--export", metavar="URL", help="An s3:// prefix or folder for the masks.")
 ]
-DemoOption = Annotated[Path, typer.Option("--dir", help="The demo's workspace.")]
+DemoOption = Annotated[Path, typer.Option("--dir", metavar="DIR", help="The demo's workspace.")]

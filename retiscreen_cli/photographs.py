@@ -15,8 +15,10 @@ app = typer.Typer()
 def crop(
     inputs: Inputs,
     out: OutOption,
-    workers: Annotated[int | None, typer.Option(min=1, help="How many cores to use. By default, all.")] = None,
-    size: Annotated[int, typer.Option(min=64, max=4096, help="Side of a crop, in pixels.")] = 512,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many cores to use. By default, all.")
+    ] = None,
+    size: Annotated[int, typer.Option(metavar="N", min=64, max=4096, help="Side of a crop, in pixels.")] = 512,
 ) -> None:
     """Write a square crop of each photograph, and crops.csv."""
     from components.jobs.crop import crop

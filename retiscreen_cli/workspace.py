@@ -27,9 +27,9 @@ def demo(folder: DemoOption = Path("retiscreen-demo")) -> None:
 def run(
     folder: WorkspaceOption = Path(),
     assignments: SetOption = None,
-    push: Annotated[bool, typer.Option("--push", help="Push the data, model, metrics and dvc.lock.")] = False,
+    push: Annotated[bool, typer.Option("--push", help="End by pushing the results to DVC and git.")] = False,
 ) -> None:
-    """Run train-flow in this process."""
+    """Run every stage that is out of date, from finding the photographs to publishing the model."""
     from components.workspace.folder import Workspace
     from components.workspace.params import parse_changes
     from components.workspace.pipelines import FUNDUS

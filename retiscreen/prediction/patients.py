@@ -81,7 +81,8 @@ def is_referred(photographs: pd.DataFrame) -> pd.Series:
 
 def _reasons(eyes: pd.DataFrame) -> pd.Series:
     which = eyes["eye"].map({eye: f"the {eye} eye" for eye in EYES}).fillna("a photograph").astype(str)
-    unseen = which + " was not seen (" + eyes["fault"].fillna("").astype(str).str.split(":").str[0] + ")"
+    fault = eyes["fault"].fillna("").astype(str).str.split(r":| \(").str[0]  # without its advice or details
+    unseen = which + " was not seen (" + fault + ")"
     reasons = pd.Series("no sign of referable disease", eyes.index)
     return reasons.mask(eyes["urgency"] == 0, "signs of referable disease in " + which).mask(
         eyes["urgency"] == 1, unseen

@@ -12,7 +12,7 @@ from components.workspace.push import BRANCH
 from tests.serving import tiny_workspace
 from tests.support import retiscreen, run
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.drill
 MARKER = "zqxmarker"
 
 
@@ -61,7 +61,6 @@ def test_the_marker_stays_in_the_workspace(workspace, tmp_path):
     assert b"4711" + b"049" not in outside["pushed"]
 
 
-@pytest.mark.drill
 def test_so_do_the_figures_of_five_patients(workspace, tmp_path):
     table = workspace.root / "photos/labels.csv"
     pd.read_csv(table).drop(columns="synthetic").to_csv(table, index=False)

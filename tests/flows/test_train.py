@@ -156,7 +156,7 @@ def test_a_replaced_photograph_is_noticed_and_a_stopped_stage_is_not_recorded(wo
 def test_a_refusal_is_not_green_and_reaches_the_webhook_of_the_docs(workspace, monkeypatch):
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    docs = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+    docs = (Path(__file__).parents[2] / "docs/retraining.md").read_text()
     told = []
     with proxy(os.environ["PREFECT_API_URL"], lambda request: told.append(request.body) or 500) as webhook:
         monkeypatch.setenv("WEBHOOK_URL", webhook)

@@ -65,8 +65,8 @@ def test_a_denied_object_counts_as_missing_only_if_the_listing_lacks_it(s3, buck
 
 
 def sign_in_with_prefixes(bucket, monkeypatch):
-    """As a user with the policy of docs/running.md."""
-    docs = (Path(__file__).parents[3] / "docs/running.md").read_text()
+    """As a user with the policy of docs/reference/pipeline.md."""
+    docs = (Path(__file__).parents[3] / "docs/reference/pipeline.md").read_text()
     policy = json.loads(re.search(r"```json\n(.*?)```", docs, re.DOTALL)[1].replace("BUCKET", bucket))
     role = {"RoleArn": "arn:minio:iam:::role/tests", "RoleSessionName": "tests", "Policy": json.dumps(policy)}
     given = boto3.client("sts").assume_role(**role)["Credentials"]
