@@ -71,7 +71,7 @@ def _statements(sheet: Sheet, vocabulary: Vocabulary) -> Iterator[Statement]:
 
     bscans = as_numbers(sheet, "bscan")
     sheet.refuse(bscans % 1 > 0, "has a bscan that is not a whole number")
-    texts = sheet.cells["finding"] + ";" + without_placeholders(sheet.cells["where"])
+    texts = (sheet.cells["finding"] + ";" + without_placeholders(sheet.cells["where"])).str.normalize("NFKC")
     for row, bscan, text in zip(sheet.cells.index, bscans, texts, strict=True):
         finding, *places = map(plain, re.split(r"[,;]|\band\b", text, flags=re.IGNORECASE))
         places = [place for place in places if place]

@@ -1,5 +1,6 @@
 """The volume table: what is known of each volume beside its file."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -32,8 +33,9 @@ class Details:
 
 
 def key_of(volume: str) -> str:
-    """By which a table's cell and a file are matched."""
-    return without_suffix(str(PurePosixPath(volume.lower().replace("\\", "/"))))
+    """By which a table's cell and a file are matched. macOS keeps a name's accents apart from their letters."""
+    name = unicodedata.normalize("NFC", volume).lower().replace("\\", "/")
+    return without_suffix(str(PurePosixPath(name)))
 
 
 def as_numbers(sheet: Sheet, column: str) -> pd.Series:

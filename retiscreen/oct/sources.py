@@ -142,7 +142,8 @@ class _Folder:
         self._take_pictures(is_alone=not (has_scans_below or self._series or self._contents.sources))
         for name in list(self._left):
             self._take_unknown(name)
-        if len(self._series) == 1 and self._name:
+        is_lone_file = self._contents.sources and self._series and len(self._series[0].locations) == 1
+        if len(self._series) == 1 and self._name and not is_lone_file:
             self._series = [replace(self._series[0], name=self._name)]
         self._contents.sources[:0] = self._series
         return self._contents
@@ -217,16 +218,17 @@ class _Folder:
             header = self._headers[name]
             if isinstance(header, dicom.Header):
                 by_series[header.series][name] = header.instance
+        damaged = sequences.by_pattern(name for name in self._left if isinstance(self._headers[name], Unreadable))
         for instances in by_series.values():
             names = list(instances)
-            numbers = [number for number in instances.values() if number is not None]
-            if len(set(numbers)) < len(names):
-                has_one_pattern = len(sequences.by_pattern(names)) == 1
-                is_numbered = has_one_pattern and not numbers
-                numbers = (sequences.numbers_in(names) or []) if is_numbered else []
-            # A file that is cut in its header says nothing of its series, which must not pass for whole without it.
             patterns = sequences.by_pattern(names)
-            cut = [name for name in self._damaged() if sequences.by_pattern([name]).keys() <= patterns.keys()]
+            numbers = [number for number in instances.values() if number is not None]
+            if not numbers and len(patterns) == 1:
+                numbers = sequences.numbers_in(names) or []
+            if len(set(numbers)) < len(names):
+                numbers = []
+            # A file that is cut in its header says nothing of its series, which must not pass for whole without it.
+            cut = [name for pattern in patterns for name in damaged.pop(pattern, [])]
             fault = str(self._headers[cut[0]]) if cut else ""
             self._series.append(self._source(without_suffix(names[0]), [*names, *cut], numbers, fault))
 
@@ -288,9 +290,6 @@ class _Folder:
             self._set_aside([name], str(header), "unreadable")
         else:
             self._set_aside([name], "not of a format that is read: export it as DICOM, TIFF or NIfTI", "unreadable")
-
-    def _damaged(self) -> list[str]:
-        return [name for name in self._left if isinstance(self._headers[name], Unreadable)]
 
     def _size(self, name: str) -> tuple[int, int] | None:
         header = self._headers[name]

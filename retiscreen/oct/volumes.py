@@ -1,6 +1,7 @@
 """Finding volumes, and reading each with its order, its spacing and its fovea."""
 
 import hashlib
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -81,8 +82,10 @@ class Volume:
 def find_volumes(files: Files, root: str) -> list[Source]:
     """It warns of the files that are in none."""
     contents = sort_files(files, root)
-    for reason in dict.fromkeys(other.reason for other in contents.others):
-        names = [other.name for other in contents.others if other.reason == reason]
+    by_reason = defaultdict(list)
+    for other in contents.others:
+        by_reason[other.reason].append(other.name)
+    for reason, names in by_reason.items():
         log.warning("In no volume: %s (%s)", some_of(names), reason)
     if not contents.sources:
         raise RetiscreenError(f"{root} holds no OCT volumes")
@@ -114,8 +117,9 @@ def read_stack(files: Files, source: Source) -> Stack:
     pages = _reordered(pages, np.argsort(numbers))
     numbers = np.sort(numbers)
 
-    is_raster = positions.is_raster(pages)
-    offsets = positions.offsets_um(pages) if is_raster and not source.is_outline else None
+    with decoding(source.locations[0]):
+        is_raster = positions.is_raster(pages)
+        offsets = positions.offsets_um(pages) if is_raster and not source.is_outline else None
     if offsets is None:
         if source.numbers == [] and is_raster:
             raise Unreadable("its files have no positions, and no numbers that tell them apart: their order is unknown")

@@ -48,3 +48,10 @@ def test_a_bscan_that_no_row_speaks_of_is_unknown_and_not_healthy():
     reports = read("volume,bscan,finding\na,1,cyst\na,2,none\nb,,cyst\nb,2,none")
     findings = [[[s.finding for s in statements_on(bscan, reports[volume])] for bscan in (1, 2, 3)] for volume in "ab"]
     assert findings == [[[0], [None], []], [[0], [None], [0]]]
+
+
+def test_accents_and_wide_letters_match_however_they_are_encoded():
+    vocabulary = Vocabulary(findings={"cyst": ["\xe9d\xe8me"]})
+    table = "volume,finding,where\nv,e\N{COMBINING ACUTE ACCENT}d\xe8me,layer \N{FULLWIDTH DIGIT TWO}"
+    (statement,) = read_reports(table.encode(), "r.csv", vocabulary)["v"]
+    assert (statement.finding, statement.layers) == (0, (1,))

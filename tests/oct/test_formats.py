@@ -78,6 +78,7 @@ def test_a_cirrus_cube_is_turned_upright_and_spans_6_by_6_by_2_mm(tmp_path):
         partial(write.as_dicom, lines=STAR),
         partial(write.as_dicom, stored=[0]),
         lambda folder: write.as_xml(folder, STAR),
+        lambda folder: write.as_xml(folder, RASTER[:1] * 3),
         lambda folder: write.as_xml(folder, [[(1, 1)], [(1, 2)]]),
     ],
 )

@@ -109,6 +109,13 @@ def test_several_scans_in_one_folder_are_kept_apart(tmp_path):
     assert counts == {"a/od_#": 6, "a/os_#": 6, "b/1.2.3.0": 6, "b/1.2.4.0": 6, "c/7BF0C1D0-1": 6, "c/7BF0C1D0-2": 1}
 
 
+def test_the_two_eyes_of_one_dicom_series_are_not_one_volume(tmp_path):
+    for number, eye in enumerate("RL"):
+        values = {"SeriesInstanceUID": "1.2", "InstanceNumber": number, "ImageLaterality": eye}
+        write.save_dicom(tmp_path / f"{eye}.dcm", PIXELS[0], **values)
+    assert sort(tmp_path) == (["L", "R"], {})
+
+
 @pytest.mark.parametrize("form", [write.as_folder, write.as_dicom_series, write.as_xml])
 def test_a_volume_does_not_pass_without_an_emptied_bscan(tmp_path, form):
     (source,) = sort_files(Files(), str(form(tmp_path))).sources

@@ -8,7 +8,7 @@ from PIL import Image
 
 from retiscreen.errors import RetiscreenError, Unreadable
 from retiscreen.io.files import Files
-from retiscreen.oct.details import Details, read_details
+from retiscreen.oct.details import Details, key_of, read_details
 from retiscreen.oct.formats.pages import Pages
 from retiscreen.oct.positions import is_raster, offsets_um
 from tests.oct_files import PIXELS, RASTER, as_dicom, as_folder, read, save_dicom
@@ -78,6 +78,8 @@ def test_other_faults_are_named(tmp_path):
 def test_the_volume_table_may_repeat_itself_but_not_disagree(tmp_path):
     (path := tmp_path / "t.csv").write_text("Volume;Depth um;fovea_bscan\nA.nii.gz;3,9;0\na;3.9;0\n")
     assert read_details(Files(), str(path)) == {"a": Details(spacing=(None, 3.9, None), fovea_bscan=0)}
+    path.write_text("volume\nZo\xeb\n")
+    assert key_of("zoe\N{COMBINING DIAERESIS}") in read_details(Files(), str(path))
     path.write_text("volume,depth_um\na,3\na,4\n")
     with pytest.raises(RetiscreenError, match="row 3 disagrees"):
         read_details(Files(), str(path))

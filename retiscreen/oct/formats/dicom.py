@@ -27,6 +27,7 @@ class Header(NamedTuple):
     """What it holds, if that is not B-scans."""
     frames: int
     series: str
+    """The same for the files of one scan of one eye."""
     instance: int | None
 
 
@@ -49,10 +50,9 @@ def read_header(file: IO[bytes]) -> Header:
         instead = ""
     else:
         instead = _NOT_BSCANS.get(modality, "")
+    series = " ".join(str(dataset.get(keyword, "")) for keyword in ("SeriesInstanceUID", "ImageLaterality"))
     instance = dataset.get("InstanceNumber")
-    return Header(
-        instead, frames, str(dataset.get("SeriesInstanceUID", "")), None if instance is None else int(instance)
-    )
+    return Header(instead, frames, series, None if instance is None else int(instance))
 
 
 def read_dicom(data: bytes, is_outline: bool = False) -> Pages:
@@ -89,8 +89,7 @@ def read_dicom(data: bytes, is_outline: bool = False) -> Pages:
         ends = np.array(lines, float).reshape(frames, 2, 2)
         directions = ends[:, 1] - ends[:, 0]
         length = np.linalg.norm(directions[0])
-        if spacing[2] and length:
-            starts = ends[:, 0] * dataset.Columns * spacing[2] / length
+        starts = ends[:, 0] * dataset.Columns * spacing[2] / length if spacing[2] and length else None
     return Pages(list(pixels), spacing, None, starts, directions, is_raster="NONLINEAR" not in courses)
 
 

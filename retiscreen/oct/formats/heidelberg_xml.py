@@ -29,7 +29,7 @@ class Series:
     @property
     def others(self) -> list[str]:
         """Likewise of its localiser, and of any map."""
-        return [name for name in map(_file_name, self._element.iterfind("Image")) if name not in self.bscans]
+        return [_file_name(image) for image in self._element.iterfind("Image") if not _is_bscan(image)]
 
     def describe(self, pages: Pages) -> Pages:
         """`pages` are the pictures of its B-scans."""
@@ -39,13 +39,14 @@ class Series:
         surfaces = [[_surface(image, name, width) for image in self._images] for name in ("ILM", "BM")]
         pages = replace(pages, surfaces=np.array(surfaces))
         starts, ends = (np.array([_point(image, end) for image in self._images]) for end in ("Start", "End"))
-        if np.isnan([starts, ends]).any():  # A circle has a centre in place of an end.
+        # A circle has a centre in place of an end, and a line may be scanned again and again.
+        if np.isnan([starts, ends]).any() or not np.ptp(starts, axis=0).any():
             return replace(pages, is_raster=False)
         return replace(pages, starts=starts, directions=ends - starts)
 
     @property
     def _images(self) -> list[Element]:
-        return [image for image in self._element.iterfind("Image") if image.findtext("ImageType/Type") == "OCT"]
+        return list(filter(_is_bscan, self._element.iterfind("Image")))
 
 
 def is_index(beginning: bytes) -> bool:
@@ -58,6 +59,10 @@ def read_index(data: bytes) -> list[Series]:
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     return [Series(element) for element in root.iterfind("BODY/Patient/Study/Series")]
+
+
+def _is_bscan(image: Element) -> bool:
+    return image.findtext("ImageType/Type") == "OCT"
 
 
 def _file_name(image: Element) -> str:
