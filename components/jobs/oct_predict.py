@@ -16,7 +16,7 @@ from retiscreen.io.destination import Folder
 from retiscreen.oct.details import Details, key_of, read_details
 from retiscreen.oct.job import VolumeJob
 from retiscreen.oct.predictor import OctDescription, OctPredictor
-from retiscreen.oct.sources import sort_inputs
+from retiscreen.oct.sorting import sort_inputs
 from retiscreen.oct.volumes import check_names
 from retiscreen.progress import log
 

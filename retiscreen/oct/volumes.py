@@ -15,7 +15,8 @@ from retiscreen.oct import positions
 from retiscreen.oct.details import SPACINGS, Details
 from retiscreen.oct.formats import devices, dicom, heidelberg_xml, pictures, research, zeiss
 from retiscreen.oct.formats.pages import NO_SPACING, Pages, Spacing, check_size, decoding
-from retiscreen.oct.sources import Source, sort_files
+from retiscreen.oct.sorting import sort_files
+from retiscreen.oct.sources import Source
 from retiscreen.progress import log
 
 _DEVICES = {".vol": devices.read_vol, ".e2e": devices.read_e2e, ".fda": devices.read_fda}

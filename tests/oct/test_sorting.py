@@ -9,7 +9,7 @@ from PIL import Image
 
 from retiscreen.errors import Unreadable
 from retiscreen.io.files import Files
-from retiscreen.oct.sources import sort_files, sort_inputs
+from retiscreen.oct.sorting import sort_files, sort_inputs
 from retiscreen.oct.volumes import find_masks, read_stack
 from tests import oct_files as write
 from tests.oct_files import LOCALISER, PIXELS, RASTER, TRUTH, read
