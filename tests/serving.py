@@ -26,7 +26,7 @@ TINY = {
     "train.outliner_steps": 2,
     "evaluate.resamples": 100,
 } | {f"promote.{name}": value for name, value in OPEN_GATE.items()}
-NO_OCT_FLOORS = {f"oct_promote.min_{name}": 0 for name in ("auroc", "sensitivity", "specificity", "dice")}
+NO_OCT_FLOORS = {f"oct_promote.min_{name}": 0 for name in ("auroc", "sensitivity", "specificity", "dice", "patients")}
 TINY_OCT = ["oct_train.steps=2", "oct_evaluate.resamples=100", *(f"{key}=0" for key in NO_OCT_FLOORS)]
 QUICK_WORKER = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
 

@@ -20,10 +20,7 @@ from retiscreen.promotion.candidate import RESAMPLES, Comparison, Validated
 from retiscreen.reporting import metrics
 from retiscreen.reporting.figures import Classification, Figure, Figures
 
-_LACKS_A_CLASS = (
-    "The reports of the validation volumes do not name both fluid and its absence, so the model cannot be judged. "
-    "Raise oct_prepare.val, or give more volumes the split val"
-)
+_ENLARGE = "Raise oct_prepare.val, or give more volumes the split val"
 
 
 class _Outlines(Figures):
@@ -48,9 +45,12 @@ class FluidCandidate:
     storage: Files
 
     def below_floors(self) -> list[str]:
+        patients, needed = self._figures.patients, self.settings.min_patients
+        if patients < needed:
+            return [f"Validation has {patients} of the {needed} patients of oct_promote.min_patients. {_ENLARGE}"]
         reasons = rules.below_floors(self._figures, self.settings)
         if reasons and self._figures.auroc is None:
-            return [_LACKS_A_CLASS]
+            return [f"The validation reports do not name both fluid and its absence. {_ENLARGE}"]
         outlines = _dice(self._results)
         return reasons + ([] if outlines.dice is None else rules.below_floor(outlines, "dice", self.settings.min_dice))
 

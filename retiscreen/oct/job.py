@@ -78,7 +78,7 @@ class VolumeJob(ScoringJob[Scan | Other]):
             return Outcome(row | {"status": "ungradable", "reason": fluid.reason})
         reasons = [fluid.reason, "" if volume.is_raster else _NO_VOLUME]
         row |= {"status": "ok", "reason": "; ".join(filter(None, reasons))}
-        overlays = list(map(overlay, stack.pixels, fluid.mask, map(str, stack.numbers)))
+        overlays = list(map(overlay, stack.pixels, fluid.mask, map(_label, stack.numbers, fluid.faults)))
         files = {"mask": _tiff(stack.by_number(fluid.mask)), "overlay": encoded(sheet(overlays), ".jpg")}
         return self.outcome(_stem(source), row | self._amounts(volume, fluid), files)
 
@@ -90,6 +90,11 @@ class VolumeJob(ScoringJob[Scan | Other]):
             pixels = np.bincount(fluid.mask.ravel(), minlength=len(self._areas) + 1)[1:] / fluid.gradable.sum()
             columns, amounts = self._areas, pixels * volume.spacing[1] * volume.spacing[2] / 1e6
         return dict(zip(columns, amounts.round(6).tolist(), strict=True))
+
+
+def _label(number: int, fault: str) -> str:
+    """Without its fault, a B-scan that was not measured would look dry."""
+    return f"{number}, not measured: {fault}" if fault else str(number)
 
 
 def _stem(source: Source) -> str:

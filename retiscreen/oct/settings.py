@@ -113,6 +113,8 @@ class PromoteSettings(GateSettings):
     """The share of the other findings that are not."""
     min_dice: Share = 0.3
     """On the validation volumes that have masks, if any do."""
+    min_patients: Annotated[Whole, Field(ge=0)] = 5
+    """With a report, on validation. On fewer, a poor model may clear the floors by luck."""
 
 
 class ExportSettings(Section):

@@ -79,6 +79,8 @@ def shown(workspace):
 def test_a_model_under_a_floor_is_refused_and_nothing_is_published(ship):
     assert ship("cysts alone").refused[0] == "Sensitivity is 50.0%, under the floor of 70.0%"
     assert ship("one pixel in 16").refused[0].startswith("Dice is 0.1")
+    ship.workspace.change({"oct_promote.min_patients": 11})
+    assert ship("exact").refused[0].startswith("Validation has 10 of the 11 patients")
     assert not (ship.workspace.root / "out/predictions.csv").exists()
     with pytest.raises(RetiscreenError, match="has no champion yet"):
         open_model(str(ship.workspace.root), OctDescription)
