@@ -1,22 +1,19 @@
-"""Photographs a second for `retiscreen predict`, on the GPU and without it.
+"""The time that `retiscreen predict` takes on the GPU and without it, start-up included.
 
 It makes its own model, of the profile's architecture and barely trained: python -m benchmarks.predict PHOTOGRAPHS
 """
 
 import sys
-from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 import typer
 
-from benchmarks.commands import timed
+from benchmarks.commands import timed, write_different
 from components.workspace.folder import Workspace
 from components.workspace.stage import run_stage
 from retiscreen.fundus.synthetic import write_set
-
-_FEW = 8  # photographs, whose time stands for starting up
 
 
 def barely_trained(folder: Path, profile: str, size: int) -> Path:
@@ -38,17 +35,14 @@ def barely_trained(folder: Path, profile: str, size: int) -> Path:
 def seconds_for(count: int, photographs: list[Path], model: Path, **environment: str) -> float:
     with TemporaryDirectory() as scratch:
         inbox = Path(scratch, "in")
-        inbox.mkdir()
-        for number, source in enumerate(islice(cycle(photographs), count)):
-            # Its number after the picture's end makes each a file of its own.
-            (inbox / f"{number}.jpg").write_bytes(source.read_bytes() + str(number).encode())
+        write_different(photographs, inbox, count)
         command = [sys.executable, "-m", "retiscreen_cli", "predict", inbox, "--model", model]
         return timed(*command, "--out", Path(scratch, "out"), **environment)[0]
 
 
-def main(photographs: Path, profile: str = "default", size: int = 512, count: int = 1000) -> None:
-    """`photographs` holds full-size JPEGs, which are repeated to make up `count`. The CPU gets a tenth as many."""
-    sources = sorted(path for path in photographs.rglob("*") if path.suffix.lower() in (".jpg", ".jpeg"))
+def main(photographs: Path, profile: str = "default", size: int = 512, count: int = 400) -> None:
+    """`photographs` holds full-size JPEGs, from which `count` are made. The CPU gets a tenth as many."""
+    sources = sorted(photographs.rglob("*.jp*g"))
     if not sources:
         raise SystemExit(f"{photographs} holds no JPEG")
     runs = {"the CPU": (max(1, count // 10), {"CUDA_VISIBLE_DEVICES": ""})}
@@ -57,10 +51,10 @@ def main(photographs: Path, profile: str = "default", size: int = 512, count: in
     with TemporaryDirectory() as scratch:
         model = barely_trained(Path(scratch), profile, size)
         torch.cuda.empty_cache()
-        for name, (more, environment) in runs.items():
-            start_up, whole = (seconds_for(n, sources, model, **environment) for n in (_FEW, _FEW + more))
-            rate = more / (whole - start_up)
-            print(f"{profile}, {size} px, predict on {name}: {start_up:.1f} s for {_FEW}, then {rate:.1f} a second")
+        for name, (many, environment) in runs.items():
+            for number in (1, many):
+                seconds = seconds_for(number, sources, model, **environment)
+                print(f"{profile}, {size} px, predict on {name}, {number} photographs: {seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -28,12 +28,12 @@ def fingerprint(workspace: Workspace, placement: Placement) -> Stamps:
     memo.save()
     # Last, since these may take seconds.
     for stage in workspace.pipeline.stages:
-        if stage.machine and placement is not Placement.ELSEWHERE and _is_due(workspace, stage):
+        if stage.machine and placement is not Placement.ELSEWHERE and is_due(workspace, stage):
             _check_machine(workspace, stage, placement)
     return Stamps(workspace.results)
 
 
-def _is_due(workspace: Workspace, stage: Stage) -> bool:
+def is_due(workspace: Workspace, stage: Stage) -> bool:
     """As far as can be told before the images are looked at."""
     has_outputs = all((workspace.results / out.path).exists() for out in stage.result.outs())
     return not (has_outputs and dvc.ran_with(workspace.root, stage.name, Stamps.path_of(stage.name)))

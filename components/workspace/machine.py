@@ -12,6 +12,7 @@ import psutil
 from components.workspace.gpus import NOT_APPLES, Gpus
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
+from retiscreen.progress import log
 
 if TYPE_CHECKING:
     from components.workspace.folder import Workspace
@@ -20,6 +21,12 @@ _LEAST_DISK = _LEAST_MEMORY = 10**9  # bytes
 _BATCHES_IN_FLIGHT = 4  # two loaders, each two ahead
 _SHARED_MEMORY = Path("/dev/shm")
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def check_for(workspace: "Workspace", stage: str) -> None:
+    """On the machine that is to run the stage, where that is not the first stage's."""
+    for name, check in workspace.pipeline.stage(stage).machine.items():
+        log.info("%s: %s", name, check(workspace))
 
 
 def permissions(workspace: "Workspace") -> str:

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import IO, Any
 
@@ -29,18 +29,18 @@ def supervised(command: list[str], environment: Mapping[str, str], log: IO[Any] 
 def _watch(command: list[str]) -> None:
     """Prefect's worker starts each run in a process group of its own, and passes no signal on to it."""
 
-    def send(number: int, recursive: bool) -> None:
+    def send(stop: Callable[[psutil.Process], None], recursive: bool) -> None:
         with suppress(psutil.NoSuchProcess):
             for process in [*program.children(recursive), program]:
                 with suppress(psutil.NoSuchProcess):
-                    process.send_signal(number)
+                    stop(process)
 
     def end_with_parent() -> None:
         os.read(0, 1)
-        send(signal.SIGKILL, recursive=True)
+        send(psutil.Process.kill, recursive=True)
 
     program = psutil.Popen(command, stdin=subprocess.DEVNULL)
-    signal.signal(signal.SIGTERM, lambda *_: send(signal.SIGTERM, recursive=False))
+    signal.signal(signal.SIGTERM, lambda *_: send(psutil.Process.terminate, recursive=False))
     threading.Thread(target=end_with_parent, daemon=True).start()
     sys.exit(program.wait())
 

@@ -1,5 +1,6 @@
 """The stages of dvc.yaml as a Kubeflow pipeline, on the volume and the secret of infra/kubernetes."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
@@ -29,16 +30,32 @@ def stage(workspace: str, name: str) -> None:
     subprocess.run(["dvc", "repro", "--single-item", name], cwd=workspace, check=True)
 
 
+def checks(workspace: str) -> None:
+    """Whether a GPU's pod could train, before the download."""
+    from components.workspace.folder import Workspace
+    from components.workspace.machine import check_for
+
+    check_for(Workspace.open(workspace), "train")
+
+
 def build(image: str, gpus: int = 1, score_on_gpu: bool = True) -> Any:
-    gpus_of = {"train": gpus} | dict.fromkeys(SCORING_STAGES, min(gpus, 1) if score_on_gpu else 0)
-    component = dsl.component(stage, base_image=image, install_kfp_package=False)
+    gpus_of = {"checks": gpus, "train": gpus} | dict.fromkeys(SCORING_STAGES, min(gpus, 1) if score_on_gpu else 0)
+    component = partial(dsl.component, base_image=image, install_kfp_package=False)
+    run_stage = component(stage)
+    names = [stage.name for stage in FUNDUS.stages]
+    if gpus:
+        names.insert(1, "checks")
 
     @dsl.pipeline(name=NAME)
     def pipeline(workspace: str = "/workspace") -> None:
         before: list[Any] = []
-        for name in (stage.name for stage in FUNDUS.stages):
+        for name in names:
+            if name == "checks":
+                task = component(checks)(workspace=workspace)
+            else:
+                task = run_stage(workspace=workspace, name=name)
             # Kubeflow's cache would see the same arguments every week, and skip everything.
-            task = component(workspace=workspace, name=name).set_display_name(name).set_caching_options(False)
+            task.set_display_name(name).set_caching_options(False)
             before = [task.after(*before)]
             task.set_cpu_request("8").set_memory_request("48Gi" if name == "train" and gpus else "16Gi")
             # Kubeflow's server adds the rest of what the `restricted` pod policy demands.
@@ -48,7 +65,7 @@ def build(image: str, gpus: int = 1, score_on_gpu: bool = True) -> Any:
             if gpus_of.get(name):
                 task.set_accelerator_type("nvidia.com/gpu").set_accelerator_limit(gpus_of[name]).set_retry(3)
                 kubernetes.add_toleration(task, "nvidia.com/gpu", "Exists", effect="NoSchedule")
-            if name == "train" and gpus:
+            if name in ("checks", "train") and gpus:
                 kubernetes.empty_dir_mount(task, "shared-memory", "/dev/shm", "Memory", "16Gi")
 
     return pipeline

@@ -12,7 +12,7 @@ import pytest
 
 from components.workspace.params import read_yaml, write_yaml
 from tests.serving import QUICK_WORKER, api, served, tiny_workspace, wait_for
-from tests.support import fundus, processes_with, run, saved, serving
+from tests.support import SMALL_BACKBONE, fundus, processes_with, run, saved, serving
 
 pytestmark = pytest.mark.drill
 ENDLESS = {"train.model.arm": "plain", "train.epochs": 10_000}
@@ -127,19 +127,20 @@ def test_training_and_scoring_go_to_the_second_pool_and_share_their_fate_with_th
         assert ended(parent := started("train-flow/kubernetes"))["name"] == "Completed", log_of(parent)
         children = [api(f"flow_runs/{child}", method="GET") for child in runs_of("train-stage/gpu")]
         sent = [child["parameters"]["stage"] for child in children if child["work_pool_name"] == "retiscreen-gpu"]
-        assert sent == ["train", "calibrate", "evaluate", "promote", "export_masks"]
+        assert sent == ["checks", "train", "calibrate", "evaluate", "promote", "export_masks"]
         assert (workspace.root / "masks/predictions.csv").exists()
-        assert "Epoch 1" in log_of(children[0]["id"])
+        assert "Epoch 1" in log_of(children[1]["id"])
         assert "Epoch 1" not in log_of(parent)
 
-        workspace.change({"train.learning_rate": 1e30})
+        workspace.change({"train.model.backbone": "resnet38", "train.model.weights": "pretrained"})
         failed = ended(started("train-flow/kubernetes"))
-        assert (failed["type"], "the loss stopped being finite" in failed["message"]) == ("FAILED", True)
+        assert (failed["type"], "checks on train-stage/gpu" in failed["message"]) == ("FAILED", True)
+        assert "set train.model.weights" in failed["message"]
 
         shutil.rmtree(workspace.checkpoints, ignore_errors=True)
-        workspace.change({"train.learning_rate": 0.001} | ENDLESS)
+        workspace.change({"train.model.backbone": SMALL_BACKBONE, "train.model.weights": "scratch"} | ENDLESS)
         parent = started("train-flow/kubernetes")
-        child = wait_for(lambda: runs_of("train-stage/gpu")[6:])[0]
+        child = wait_for(lambda: runs_of("train-stage/gpu")[8:])[0]
         wait_for(lambda: "Epoch 1" in log_of(child))
         assert processes_with("PREFECT__FLOW_RUN_ID", child)
         assert ended(started("train-flow/kubernetes"))["type"] == "CANCELLED"  # one at a time

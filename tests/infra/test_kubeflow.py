@@ -1,4 +1,5 @@
 import json
+import runpy
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from components.workspace.folder import Workspace
+from retiscreen.errors import RetiscreenError
 from tests.serving import tiny_workspace
 from tests.support import run
 
@@ -39,11 +42,20 @@ def test_the_recurring_run_is_weekly_alone_uncached_and_gives_gpus_to_training_a
         task["taskInfo"]["name"]: spec["deploymentSpec"]["executors"][f"exec-{key}"]["container"]
         for key, task in tasks.items()
     }
-    assert len(containers) == 9
+    assert len(containers) == 10
     resources = {name: container["resources"] for name, container in containers.items()}
     gpus = {name: own["accelerator"]["resourceCount"] for name, own in resources.items() if "accelerator" in own}
-    assert gpus == {"train": "2", "calibrate": "1", "evaluate": "1", "promote": "1", "export_masks": "1"}
+    assert gpus == {"checks": "2", "train": "2"} | dict.fromkeys(
+        ["calibrate", "evaluate", "promote", "export_masks"], "1"
+    )
     assert all(container["resources"]["resourceCpuRequest"] for container in containers.values())
+
+
+def test_the_step_on_a_gpus_pod_fails_for_what_would_stop_training(tmp_path):
+    checks = runpy.run_path(PIPELINE[1])["checks"]
+    Workspace.create(tmp_path, "paper", {"train.device": "cpu"})
+    with pytest.raises(RetiscreenError, match=r"set train\.model\.weights"):
+        checks(str(tmp_path))
 
 
 @pytest.mark.drill

@@ -126,9 +126,9 @@ def test_the_pods_that_kubeflows_pipeline_describes_pass_the_restricted_policy(k
     kubectl("create", "serviceaccount", "default", "--namespace=retiscreen")  # a cluster's controller would
     create = "create", "--dry-run=server", "--namespace=retiscreen", "--filename", tmp_path / "pods.json"
     (tmp_path / "pods.json").write_text(described)
-    assert kubectl(*create).stdout.count("pod/") == 9
+    assert kubectl(*create).stdout.count("pod/") == 10
     (tmp_path / "pods.json").write_text(described.replace('"runAsNonRoot": true', '"runAsNonRoot": null'))
-    assert kubectl(*create, ok=False).stderr.count("violates PodSecurity") == 9
+    assert kubectl(*create, ok=False).stderr.count("violates PodSecurity") == 10
 
 
 def test_compose_has_no_default_password_and_listens_only_on_localhost(tools, tmp_path):
