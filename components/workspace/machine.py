@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from components.workspace.folder import Workspace
 
 _LEAST_DISK = _LEAST_MEMORY = 10**9  # bytes
-_BATCHES_IN_FLIGHT = 4  # two loaders, each two ahead
+_BATCHES_AHEAD = 2  # of each loader
 _SHARED_MEMORY = Path("/dev/shm")
 _CONTAINER_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -65,7 +65,12 @@ def shared_memory(workspace: "Workspace") -> str:
     """A GPU's loaders pass their batches through it."""
     if workspace.setting("train.device") != "cuda" or not _SHARED_MEMORY.is_dir():
         return "not needed"
-    needed = _BATCHES_IN_FLIGHT * workspace.setting("train.batch_size") * 4 * workspace.setting("preprocess.size") ** 2
+    import torch
+
+    from retiscreen.engine.loaders import loaders_for
+
+    batch = workspace.setting("train.batch_size") * 4 * workspace.setting("preprocess.size") ** 2
+    needed = _BATCHES_AHEAD * batch * loaders_for(torch.device("cuda"), workspace.setting("train.processes"))
     free = shutil.disk_usage(_SHARED_MEMORY).free
     if free < needed:
         raise RetiscreenError(

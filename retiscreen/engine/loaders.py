@@ -1,5 +1,6 @@
 """Processes that make batches while a GPU trains."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,7 @@ def load(batches: Dataset[Batch], steps: range, loaders: int) -> Iterator[Batch]
         worker_init_fn=_leave_group,
         multiprocessing_context=_START_METHOD,
     )
+    gc.collect()  # a forked loader that collected its parent's garbage would call CUDA, which it may not
     # Each loader is to have one thread, and OpenCV's pool of them does not survive a fork.
     threads = cv2.getNumThreads()
     cv2.setNumThreads(1)

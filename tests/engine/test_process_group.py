@@ -46,9 +46,9 @@ def one_thread():
 @pytest.mark.usefixtures("one_thread")
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpus)])
 def test_two_processes_match_one_also_when_one_has_no_referable_eye(small_crops, tmp_path, device):
-    settings = small_training({"outliner": False}, device=device, **SGD)
+    settings = small_training({"outliner": False}, device=device, **SGD | {"batch_size": 8, "accumulate": 2})
     halves = [GradedBatches(small_crops.of("train"), settings, ProcessGroup(rank, 2)) for rank in (0, 1)]
-    assert any(halves[0][step][2].any() != halves[1][step][2].any() for step in range(4))
+    assert any(halves[0][step][2].any() != halves[1][step][2].any() for step in range(2))
     # An odd number, which a sampler that pads would count wrongly.
     crops = small_crops.where(small_crops.rows.index != small_crops.of("val").rows.pipe(is_referable).idxmin())
     assert len(crops.of("val")) % 2
