@@ -3,6 +3,8 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 DATA = $(or $(RETISCREEN_TEST_DATA),$(error set RETISCREEN_TEST_DATA: see docs/development.md))
+# Most of the work is starting programs, which a second thread does not speed up.
+IN_TWO_PROCESSES = OMP_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: install demo quick test drills lint lowest peers bench
 .PHONY: gpu gpu-tests gpu-bench-default gpu-bench-paper gpu-bench-predict gpu-train
@@ -22,11 +24,11 @@ quick: install
 	.venv/bin/pytest -m "not slow and not drill"
 
 test: install
-	.venv/bin/pytest
+	$(IN_TWO_PROCESSES)
 
 # Schedules, work pools, kills, torchrun, Kubeflow and Kubernetes.
 drills: install
-	.venv/bin/pytest -m drill
+	$(IN_TWO_PROCESSES) -m drill
 
 lint: install
 	.venv/bin/ruff check

@@ -13,6 +13,8 @@ from tests.support import free_port, retiscreen, s3_server
 
 settings.register_profile("quick", derandomize=True, database=None, deadline=None, max_examples=30)
 settings.load_profile("quick")
+LONGEST_FIXTURES = {"demo", "oct_demo", "deployed", "released"}
+"""Their tests start first, so that both processes end together."""
 
 
 def pytest_configure(config):
@@ -45,6 +47,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"s3", "demo", "oct_demo", "tiny", "tiny_oct", "source_of", "real_data"} & set(item.fixturenames):
             item.add_marker("slow")
+        # One process gets a whole group, so that its workspaces are made once.
+        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else item.nodeid.split("::")[0]))
+    items.sort(key=lambda item: not LONGEST_FIXTURES & set(item.fixturenames))
 
 
 @pytest.fixture(scope="session")
