@@ -45,8 +45,6 @@ class Fluid:
     faults: list[str]
     """For each B-scan, why it was not measured, or else empty. One that was not has an empty mask."""
     numbers: np.ndarray
-    slabs: np.ndarray
-    """As the volume's stack gives them."""
 
     @property
     def gradable(self) -> np.ndarray:
@@ -55,8 +53,8 @@ class Fluid:
 
     @property
     def measured(self) -> float:
-        """The share of the volume that was measured, with each B-scan counted by its slab."""
-        return float(np.average(self.gradable, weights=self.slabs))
+        """The share of the volume that was measured, by the columns that hold retina and each B-scan's slab."""
+        return float(np.average((self.regions >= 0).any(1).mean(1), weights=self._slabs))
 
     @property
     def has_amounts(self) -> bool:
@@ -72,11 +70,16 @@ class Fluid:
             for fault in dict.fromkeys(filter(None, self.faults))
         )
 
+    @property
+    def _slabs(self) -> np.ndarray:
+        """A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
+        return np.gradient(self.numbers.astype(float)) if len(self.numbers) > 1 else np.ones(1)
+
     def cubic_mm(self, volume: Volume) -> np.ndarray:
         """(findings, regions), in the B-scans that were measured."""
         findings = self.peaks.shape[1]
         total = np.zeros(findings * len(REGIONS))
-        for mask, regions, slab in zip(self.mask, self.regions, self.slabs, strict=True):
+        for mask, regions, slab in zip(self.mask, self.regions, self._slabs, strict=True):
             total += slab * np.bincount((mask[mask > 0] - 1) * len(REGIONS) + regions[mask > 0], minlength=len(total))
         return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
 
@@ -116,8 +119,8 @@ class OctPredictor:
                 enlarged = cv2.resize(without_specks(plane, self.description.grid), shape[:0:-1])
                 masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
                 np.maximum(best, enlarged, out=best)
-        faults = ["" if bscan.gradable else "no retina found" for bscan in bscans]
-        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers, volume.stack.slabs)
+        faults = [bscan.fault for bscan in bscans]
+        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers)
 
     @torch.inference_mode()
     def _score(self, bscan: BScan) -> tuple[np.ndarray, np.ndarray]:

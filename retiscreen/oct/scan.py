@@ -1,21 +1,26 @@
 """A volume as the network sees it: on one grid, on one scale of brightness, with its retina found."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from retiscreen.oct.brightness import by_retina, for_surfaces, on_grid
 from retiscreen.oct.clinical_reports import LAYERS, ZONES
+from retiscreen.oct.plausibility import UNLIKE_NEIGHBOURS, fault_of, retina_columns
 from retiscreen.oct.settings import Grid
-from retiscreen.oct.surfaces import find_surfaces
+from retiscreen.oct.surfaces import find_surfaces, neighbours_thickness
 from retiscreen.oct.volumes import Volume
 from retiscreen.parallel import batched
 
 MARGIN = 35
 """Pixels from the larger patch's centre to its edge."""
-_MIN_CONTRAST = 2.0  # of the retina over the vitreous, in units of the vitreous's noise
-_DIMMEST_COLUMN = 0.15
+# A B-scan whose thickness differs so much from its neighbours', over such a share of its width, is done again with their
+# help. Then the second pair decides whether it is measured.
+_DOUBTED_UM, _DOUBTED_SHARE = 60, 0.05
+_REFUSED_UM, _REFUSED_SHARE = 150, 0.25
 _AT_ONCE = 16  # B-scans
 
 
@@ -38,10 +43,21 @@ class BScan:
     """(2, W): rows of the top and the bottom. They are equal where there is no retina."""
     offsets: np.ndarray
     """(2, W): each column's millimetres from the fovea, across and between B-scans."""
+    fault: str = ""
+    """Why it cannot be measured."""
 
     @property
     def gradable(self) -> bool:
-        return bool((self.surfaces[1] > self.surfaces[0]).mean() > 0.5)
+        return not self.fault
+
+    @property
+    def thickness(self) -> np.ndarray:
+        """(W,): in rows, and NaN where there is no retina."""
+        top, bottom = self.surfaces
+        return np.where(bottom > top, bottom - top, np.nan)
+
+    def refused(self, fault: str) -> "BScan":
+        return BScan(np.zeros_like(self.image, np.float16), np.zeros_like(self.surfaces), self.offsets, fault)
 
     @property
     def rows(self) -> range:
@@ -79,52 +95,43 @@ class BScan:
 
 
 def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
-    stack, (_, depth, across) = volume.stack, volume.spacing
+    stack, (between, depth, across) = volume.stack, volume.spacing
     height, width = stack.pixels.shape[1:]
     size = round(width * across / grid.across_um), round(height * depth / grid.depth_um)
     columns = (np.arange(size[0]) + 0.5) * width / size[0] - 0.5
-    bscans = []
-    for chosen in batched(range(len(stack.numbers)), _AT_ONCE):
-        images = np.stack([_levelled(stack.pixels[at], size) for at in chosen])
-        for at, image, surfaces in zip(chosen, images, np.stack(find_surfaces(images, grid), 1), strict=True):
-            if stack.surfaces is not None:
-                own = np.stack([np.interp(columns, range(width), rows) for rows in stack.surfaces[:, at]])
-                sound = (own[0] >= 0) & (own[0] < own[1]) & (own[1] <= height)
-                surfaces = np.where(sound, own * size[1] / height, surfaces)
-            offsets = np.broadcast_arrays((columns - volume.fovea[1]) * across, volume.positions_um[at])
-            bscans.append(_within(image, surfaces.astype(np.float32), np.array(offsets, np.float32) / 1000))
+
+    def find(chosen: Sequence[int], thickness: np.ndarray | None = None) -> Iterator[BScan]:
+        for some in map(list, batched(chosen, _AT_ONCE)):
+            given = np.stack([on_grid(stack.pixels[at], size) for at in some])
+            images = for_surfaces(given, grid)
+            found = find_surfaces(images, grid, None if thickness is None else thickness[some])
+            for at, own, image, surfaces in zip(some, given, images, found, strict=True):
+                if stack.first.surfaces is not None:
+                    stated = np.stack([np.interp(columns, range(width), rows) for rows in stack.first.surfaces[:, at]])
+                    sound = (stated[0] >= 0) & (stated[0] + 1 < stated[1]) & (stated[1] <= height)
+                    surfaces = np.where(sound, stated * size[1] / height, surfaces)
+                offsets = np.broadcast_arrays(
+                    (columns - volume.fovea[1]) * across, (stack.numbers[at] - volume.fovea[0]) * between
+                )
+                yield _checked(own, image, surfaces.astype(np.float32), np.array(offsets, np.float32) / 1000, grid)
+
+    bscans = list(find(range(len(stack.numbers))))
+    expected = neighbours_thickness(np.stack([bscan.thickness for bscan in bscans]), stack.numbers * between)
+
+    def share_unlike(at: int, microns: float) -> float:
+        return float((np.abs(bscans[at].thickness - expected[at]) * grid.depth_um > microns).mean())
+
+    doubted = [at for at, bscan in enumerate(bscans) if bscan.fault or share_unlike(at, _DOUBTED_UM) > _DOUBTED_SHARE]
+    doubted = [at for at in doubted if not np.isnan(expected[at]).all()]
+    for at, bscan in zip(doubted, find(doubted, expected), strict=True):
+        bscans[at] = bscan
+        if share_unlike(at, _REFUSED_UM) > _REFUSED_SHARE:
+            bscans[at] = bscan.refused(UNLIKE_NEIGHBOURS)
     return bscans
 
 
-def _levelled(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """On the grid, with a first guess at the scale of brightness."""
-    image: np.ndarray = np.nan_to_num(pixels.astype(np.float32))
-    # Devices pad a B-scan that they have straightened, and Heidelberg's pad it with white.
-    saturated = cv2.morphologyEx(
-        (image >= 0.96 * image.max()).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)
-    )
-    _, patches = cv2.connectedComponents(saturated)
-    at_edge = np.concatenate([patches[[0, -1]].ravel(), patches[:, [0, -1]].ravel()])
-    padding = cv2.dilate(np.isin(patches, at_edge[at_edge > 0]).view(np.uint8), np.ones((7, 7), np.uint8)) > 0
-    if padding.all():
-        return np.zeros(size[::-1], np.float32)
-    dark, bright = np.percentile(image[~padding][::7], (35, 93))
-    image[padding] = dark
-    shrinks = size[0] <= image.shape[1] and size[1] <= image.shape[0]
-    image = cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
-    return ((image - dark) / max(bright - dark, 1e-6)).astype(np.float32)
-
-
-def _within(image: np.ndarray, surfaces: np.ndarray, offsets: np.ndarray) -> BScan:
-    """With the retina known, its own brightness and the vitreous's set the scale."""
-    rows = np.arange(len(image))[:, None]
-    retina = image[inside := (rows >= surfaces[0]) & (rows < surfaces[1])]
-    vitreous = image[(rows < surfaces[0] - 2) & (rows >= surfaces[0] - 20)]
-    low, dark, high = np.percentile(vitreous, (16, 50, 84)) if len(vitreous) else (0, 0, 0)
-    bright = np.percentile(retina, 80) if len(retina) else 0
-    if bright - dark <= max(_MIN_CONTRAST * (high - low) / 2, 0.3):
-        return BScan(np.zeros_like(image, np.float16), np.zeros_like(surfaces), offsets)
-    image = ((image - dark) / (bright - dark)).clip(-1, 3)
-    # A column of padding is as dark as fluid.
-    blank = (image * inside).max(0) < _DIMMEST_COLUMN
-    return BScan(image.astype(np.float16), np.where(blank, surfaces[0], surfaces), offsets)
+def _checked(given: np.ndarray, image: np.ndarray, surfaces: np.ndarray, offsets: np.ndarray, grid: Grid) -> BScan:
+    columns = retina_columns(image, surfaces, grid)
+    if fault := fault_of(given, image, surfaces, columns, grid):
+        return BScan(given, surfaces, offsets).refused(fault)
+    return BScan(by_retina(given, surfaces).astype(np.float16), np.where(columns, surfaces, surfaces[0]), offsets)

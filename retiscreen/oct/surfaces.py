@@ -1,39 +1,98 @@
-"""The top and the bottom of the retina, each as the best path across a B-scan. Images are (N, H, W) on the grid."""
+"""The top and the bottom of the retina, each as the best path across a B-scan.
+
+Images are (N, H, W) on the grid, 0 in the vitreous and about 1 in the brighter layers. Surfaces are (N, 2, W), in rows.
+"""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter, gaussian_filter1d, uniform_filter1d
+from scipy.ndimage import gaussian_filter, gaussian_filter1d, grey_opening, maximum_filter1d, uniform_filter1d
 
 from retiscreen.oct.settings import Grid
 
-_THINNEST_UM, _STEEPEST = 110, 1.6  # the second is microns down for each micron across
+_THINNEST_UM, _THICKEST_UM, _DEEPEST_FLUID_UM = 110, 1300, 600
+_STEEPEST = 1.6  # microns down for each micron across
+_MEMBRANE_UM = 72  # anything thinner in the vitreous is not retina
+_NEIGHBOUR_UM, _MOST_NEIGHBOURS = 300, 3  # on each side
+_SLACK_UM, _PULL = 40, 0.5
 
 
-def find_surfaces(image: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Rows (N, W). The image is 0 in the vitreous and about 1 in the brighter layers."""
-
-    def rows(microns: float) -> int:
-        return max(1, round(microns / grid.depth_um))
-
-    def rise(values: np.ndarray, microns: float) -> np.ndarray:
-        """The mean just below each row's upper edge, minus the mean just above it."""
-        span = rows(microns)
-        below = uniform_filter1d(values, span, axis=1, origin=-(span // 2), mode="nearest")
-        return below - np.concatenate([np.repeat(below[:, :1], span, axis=1), below[:, :-span]], axis=1)
-
+def find_surfaces(image: np.ndarray, grid: Grid, thickness: np.ndarray | None = None) -> np.ndarray:
+    """With a `thickness` (N, W) in rows, paths that give about that are preferred where the image leaves room."""
+    rows = np.arange(image.shape[1], dtype=np.float32)[:, None]
+    reach = _rows(_STEEPEST * grid.across_um, grid)
     smooth = gaussian_filter(image, (0, 6 / grid.depth_um, 30 / grid.across_um))
-    reach = rows(_STEEPEST * grid.across_um)
-    # The top is where tissue first begins. Capping the brightness keeps the brighter edges lower down from winning.
+    top_score, bottom_score = _top_score(smooth, grid), _bottom_score(smooth, grid)
+
+    def pull(towards: np.ndarray) -> np.ndarray:
+        return _PULL * np.nan_to_num(np.abs(rows - towards[:, None]) * grid.depth_um / _SLACK_UM - 1).clip(0, 1)
+
+    def bottom_under(top: np.ndarray, score: np.ndarray) -> np.ndarray:
+        depth_um = (rows - top[:, None]) * grid.depth_um
+        return _best_path(np.where((depth_um < _THINNEST_UM) | (depth_um > _THICKEST_UM), -3, score), reach, bend=0.5)
+
+    top = _best_path(top_score, reach, bend=0.05)
+    bottom = bottom_under(top, bottom_score)
+    if thickness is not None:
+        top = _best_path(top_score - pull(bottom - thickness), reach, bend=0.05)
+        bottom = bottom_under(top, bottom_score - pull(top + thickness))
+    return np.stack(
+        [gaussian_filter1d(top, 20 / grid.across_um, axis=1), gaussian_filter1d(bottom, 80 / grid.across_um, axis=1)], 1
+    )
+
+
+def neighbours_thickness(thickness: np.ndarray, positions_um: np.ndarray) -> np.ndarray:
+    """(N, W): the median over each B-scan and those near it, as many on each side. NaN stands for unknown.
+
+    An eye's movement between B-scans shifts both surfaces, and leaves the thickness.
+    """
+    expected = np.full_like(thickness, np.nan)
+    known = np.flatnonzero(~np.isnan(thickness).all(1))
+    for at, position in enumerate(positions_um):
+        near = known[np.abs(positions_um[known] - position) <= _NEIGHBOUR_UM]
+        before, after = near[near < at][::-1], near[near > at]
+        count = min(len(before), len(after), _MOST_NEIGHBOURS)
+        if count:
+            group = np.ma.masked_invalid(thickness[[*before[:count], at, *after[:count]]])
+            expected[at] = np.ma.median(group, axis=0).filled(np.nan)
+    return expected
+
+
+def retina_middle(image: np.ndarray, grid: Grid) -> np.ndarray:
+    """(N, W): rows of the brightest thick band, which does not depend on how bright the vitreous is."""
+    band = uniform_filter1d(image, _rows(200, grid), axis=1, mode="constant")
+    return _best_path(band, _rows(grid.across_um, grid), bend=0.3)
+
+
+def _top_score(smooth: np.ndarray, grid: Grid) -> np.ndarray:
+    """The top is where solid tissue first begins. Capping the brightness keeps brighter edges below from winning."""
     tissue = smooth.clip(0, 0.6)
-    above = np.cumsum((tissue - 0.2).clip(0), axis=1) * grid.depth_um
-    top = _best_path(rise(tissue, 30) - above / 120, reach, bend=0.03)
-    # The bottom is the lower edge of the pigment epithelium: the deepest bright band.
-    smooth = smooth.clip(0, 1.2)
-    band = np.roll(uniform_filter1d(smooth, rows(40), axis=1), rows(20), axis=1)
-    later = np.cumsum((smooth - 0.6).clip(0)[:, ::-1], axis=1)[:, ::-1] * grid.depth_um
-    score = band - rise(smooth, 50) - later / 80
-    score[np.arange(image.shape[1])[:, None] < top[:, None] + rows(_THINNEST_UM)] = -3
-    bottom = _best_path(score, reach, bend=0.8)
-    return gaussian_filter1d(top, 20 / grid.across_um, axis=1), gaussian_filter1d(bottom, 80 / grid.across_um, axis=1)
+    solid = grey_opening(tissue, (1, _rows(_MEMBRANE_UM, grid), 1))
+    above = np.cumsum((solid - 0.15).clip(0), axis=1) * grid.depth_um
+    return 0.3 * _rise(tissue, _rows(30, grid)) + 0.7 * _rise(solid, _rows(30, grid)) - above / 150
+
+
+def _bottom_score(smooth: np.ndarray, grid: Grid) -> np.ndarray:
+    """The bottom is the lower edge of the pigment epithelium: a bright band under which nothing grows bright again.
+
+    Over subretinal fluid the lifted photoreceptors are as bright, but the epithelium follows them.
+    """
+    smooth = gaussian_filter1d(smooth, 50 / grid.across_um, axis=2).clip(0, 3)
+    band = np.roll(uniform_filter1d(smooth, _rows(24, grid), axis=1), _rows(16, grid), axis=1)
+    rebound = _most_below(_most_below(smooth, _rows(80, grid)) - smooth, _rows(_DEEPEST_FLUID_UM, grid))
+    return 0.7 * band - _rise(smooth, _rows(32, grid)) - 1.5 * rebound
+
+
+def _most_below(values: np.ndarray, span: int) -> np.ndarray:
+    return maximum_filter1d(values, span, axis=1, origin=-(span // 2), mode="nearest")
+
+
+def _rows(microns: float, grid: Grid) -> int:
+    return max(1, round(microns / grid.depth_um))
+
+
+def _rise(values: np.ndarray, span: int) -> np.ndarray:
+    """The mean just below each row's upper edge, minus the mean just above it."""
+    below = uniform_filter1d(values, span, axis=1, origin=-(span // 2), mode="nearest")
+    return below - np.concatenate([np.repeat(below[:, :1], span, axis=1), below[:, :-span]], axis=1)
 
 
 def _best_path(score: np.ndarray, reach: int, bend: float) -> np.ndarray:
