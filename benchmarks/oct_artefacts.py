@@ -21,7 +21,7 @@ def membrane(pixels: np.ndarray, top: np.ndarray, depth_um: float, rng: Random) 
 
 def floaters(pixels: np.ndarray, top: np.ndarray, depth_um: float, rng: Random) -> np.ndarray:
     """Three clumps, each of which halves the signal below it."""
-    rows, columns = np.indices(pixels.shape, sparse=True)
+    rows, columns = np.arange(len(pixels))[:, None], np.arange(len(top))
     spoiled = pixels.astype(float)
     for column in rng.integers(len(top), size=3):
         across = np.exp(-(((columns - column) / (0.025 * len(top))) ** 2))

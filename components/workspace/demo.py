@@ -29,7 +29,7 @@ OCT_SETTINGS = {
     "oct_prepare.table": f"{DRAWN}/volumes.csv",
     "oct_prepare.masks": f"{DRAWN}/masks",
     "oct_train.compare": ["naive", "semantic", "supervised"],
-    "oct_train.steps": 500,
+    "oct_train.steps": 250,
 }
 
 

@@ -11,9 +11,10 @@ from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case
 from retiscreen.oct.figures import ArmFigures, OctMetrics
 from retiscreen.oct.pictures import overlay
-from retiscreen.oct.predictor import Fluid, OctPredictor
+from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.scan import to_bscans
 from retiscreen.oct.settings import PrepareSettings
+from retiscreen.oct.validation import against_report, as_cases, joined
 from retiscreen.reporting import metrics
 
 THRESHOLD = "threshold"
@@ -30,16 +31,17 @@ class Tally:
     """Of the volumes with masks."""
     confusions: defaultdict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
     """By arm, then volume: voxels by true and by predicted class."""
-    reported: defaultdict[str, list[tuple[bool, float, bool, str]]] = field(default_factory=lambda: defaultdict(list))
+    reported: defaultdict[str, list[pd.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     pictures: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
 
     def add(self, case: Case, files: Files, predictors: dict[str, OctPredictor]) -> None:
-        classes = len(self.settings.vocabulary.findings) + 1
+        findings = list(self.settings.vocabulary.findings)
+        classes = len(findings) + 1
         volume, truth = case.read(files, self.settings.spacing_um, classes - 1)
         bscans = to_bscans(volume, self.settings.grid)
         found = {arm: predictor.predict(volume, bscans) for arm, predictor in predictors.items()}
         for arm, fluid in found.items():
-            self.reported[arm] += _by_report(case, volume.stack.numbers, fluid)
+            self.reported[arm].append(against_report(case, findings, volume.stack.numbers, fluid, findings))
         masks = {arm: fluid.mask for arm, fluid in found.items()}
         if len(self.pictures) < _PICTURED:
             shown = ({} if truth is None else {"mask given": truth}) | masks
@@ -64,7 +66,7 @@ class Tally:
         arms = {}
         for arm, rows in self.reported.items():
             arms[arm] = self._by_voxel(self.confusions[arm], resamples)
-            arms[arm].by_report = metrics.figures(metrics.Cases(*map(np.array, zip(*rows, strict=True))), resamples)
+            arms[arm].by_report = metrics.figures(as_cases(joined(rows)), resamples)
         if self.patients:
             # The baseline is given its best level on these very volumes, and is asked only for fluid, not its kind.
             by_level = np.array(self.confusions[THRESHOLD]).swapaxes(0, 1)
@@ -92,16 +94,3 @@ def voxel_figures(confusions: np.ndarray) -> pd.DataFrame:
 
 def _confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     return np.bincount(truth * np.uint8(classes) + predicted, minlength=classes**2).reshape(classes, classes)
-
-
-def _by_report(case: Case, numbers: np.ndarray, fluid: Fluid) -> list[tuple[bool, float, bool, str]]:
-    """For each finding in each reported B-scan or volume: is it there, how sure is the model, and did it mark any."""
-    rows = []
-    for scope in dict.fromkeys(statement.bscan for statement in case.report):
-        within = slice(None) if scope is None else numbers == scope
-        reported = {statement.finding for statement in case.report if scope in (None, statement.bscan)}
-        for finding, peak in enumerate(fluid.peaks[within].max(0)):
-            rows.append(
-                (finding in reported, float(peak), bool((fluid.mask[within] == finding + 1).any()), case.patient)
-            )
-    return rows

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from retiscreen.oct.scan import MARGIN
-
+MARGIN = 35
+"""Pixels from the larger patch's centre to its edge."""
 _HIDDEN, _LOCATION = 32, 4
 
 

@@ -9,12 +9,13 @@ from retiscreen.oct.settings import Grid
 NO_RETINA, PART_RETINA = "no retina found", "no retina found across part of the picture"
 LIGHT_BACKGROUND, UPSIDE_DOWN = "a light background, as of a photograph or a black-on-white scan,", "upside down"
 THICKNESS, UNLIKE_NEIGHBOURS = "a thickness that no retina has at this spacing", "surfaces unlike the neighbours'"
+NO_EPITHELIUM = "no pigment epithelium to be seen"
 
 _LEAST_COLUMNS = 0.8  # a localiser takes at least a quarter of the picture that it is joined to
 _THICKNESS_UM = 130, 900
 _LIGHTEST_BACKGROUND, _MOST_PADDING = 0.72, 0.4
 _FAINTEST_TOP, _FAINTEST_BOTTOM, _LEAST_CONTRAST, _BRIGHTEST_BACKGROUND = 0.25, 0.25, 0.35, 0.3
-_MOST_NOISE = 0.5
+_FAINTEST_EPITHELIUM, _MOST_NOISE = 0.26, 0.5
 
 
 def retina_columns(image: np.ndarray, surfaces: np.ndarray, grid: Grid) -> np.ndarray:
@@ -46,7 +47,8 @@ def fault_of(given: np.ndarray, image: np.ndarray, surfaces: np.ndarray, columns
         return LIGHT_BACKGROUND
     top, bottom = surfaces
     rows = np.arange(len(image))[:, None]
-    if np.median(np.abs(np.diff(image))[((rows >= top) & (rows < bottom))[:, 1:]]) > _MOST_NOISE:
+    inside = (rows >= top) & (rows < bottom)
+    if not inside[:, 1:].any() or np.median(np.abs(np.diff(image))[inside[:, 1:]]) > _MOST_NOISE:
         return NO_RETINA
     if _is_upside_down(image, grid):
         return UPSIDE_DOWN
@@ -55,8 +57,21 @@ def fault_of(given: np.ndarray, image: np.ndarray, surfaces: np.ndarray, columns
         return NO_RETINA
     if columns.mean() < _LEAST_COLUMNS:
         return PART_RETINA
+    band = _mean_near(image, bottom, -40, 0, grid)
+    stands_out = np.median((band - _mean_near(image, bottom, -140, -80, grid))[columns])
+    if stands_out < _FAINTEST_EPITHELIUM * np.percentile(image[inside], 80) or _goes_on_below(
+        image, bottom, band, grid
+    ):
+        return NO_EPITHELIUM
     thinnest, thickest = _THICKNESS_UM
     return "" if thinnest <= np.median((bottom - top)[columns]) * grid.depth_um <= thickest else THICKNESS
+
+
+def faults_in_words(faults: list[str], numbers: np.ndarray) -> str:
+    return "; ".join(
+        f"{fault} in B-scans {' '.join(map(str, numbers[np.array(faults) == fault]))}"
+        for fault in dict.fromkeys(filter(None, faults))
+    )
 
 
 def _is_upside_down(image: np.ndarray, grid: Grid) -> bool:
@@ -65,6 +80,13 @@ def _is_upside_down(image: np.ndarray, grid: Grid) -> bool:
     span = _odd(24 / grid.depth_um)
     change = faint[span:] - faint[:-span]
     return bool(np.median(change.max(0) + change.min(0)) < -0.03)
+
+
+def _goes_on_below(image: np.ndarray, bottom: np.ndarray, band: np.ndarray, grid: Grid) -> bool:
+    """Whether most columns have, well under their bottom, a band that is nearly as bright. Then it is no bottom."""
+    smooth = cv2.blur(image, (_odd(200 / grid.across_um), _odd(40 / grid.depth_um)))
+    under = np.where((np.arange(len(image))[:, None] - bottom) * grid.depth_um > 300, smooth, 0).max(0)
+    return bool((under > 0.8 * band).mean() > 0.4)
 
 
 def _mean_near(image: np.ndarray, surface: np.ndarray, from_um: float, to_um: float, grid: Grid) -> np.ndarray:

@@ -9,27 +9,29 @@ import numpy as np
 import torch
 from safetensors.torch import load
 
-from retiscreen.engine.device import scoring_device
+from retiscreen.engine.device import scoring_device, true_float32
 from retiscreen.io.bundle import Bundle, ModelDescription
-from retiscreen.oct import arms
+from retiscreen.oct import arms, marks
 from retiscreen.oct.clinical_reports import REGIONS
+from retiscreen.oct.plausibility import faults_in_words
 from retiscreen.oct.scan import BScan, to_bscans
 from retiscreen.oct.settings import Arm, Grid
 from retiscreen.oct.volumes import Volume
 
-_SMALLEST_UM2, _SURE = 4000, 0.7
 _LEAST_MEASURED = 0.75
 
 
 class OctDescription(ModelDescription):
     MODALITY: ClassVar[str] = "oct"
-    format: int = 1
+    format: int = 2
     modality: Literal["oct"] = "oct"
     arm: Arm
     findings: list[str]
     grid: Grid
+    threshold: float = marks.DEFAULT_THRESHOLD
+    """A finding is marked in a B-scan whose score for it reaches this. Format 1 has none."""
     trained_on: list[str] | None = None
-    """The `Stack.digest` of each training volume."""
+    """The digests of the training volumes. Format 1 does not say."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +43,12 @@ class Fluid:
     regions: np.ndarray
     """Likewise: an index into `REGIONS`, or -1 outside the retina."""
     peaks: np.ndarray
-    """(N, findings): each B-scan's highest probability."""
+    """(N, findings): each B-scan's score, from 0 to 1."""
     faults: list[str]
     """For each B-scan, why it was not measured, or else empty. One that was not has an empty mask."""
     numbers: np.ndarray
+    slabs: np.ndarray
+    """As the volume's stack gives them."""
 
     @property
     def gradable(self) -> np.ndarray:
@@ -54,7 +58,7 @@ class Fluid:
     @property
     def measured(self) -> float:
         """The share of the volume that was measured, by the columns that hold retina and each B-scan's slab."""
-        return float(np.average((self.regions >= 0).any(1).mean(1), weights=self._slabs))
+        return float(np.average((self.regions >= 0).any(1).mean(1), weights=self.slabs))
 
     @property
     def has_amounts(self) -> bool:
@@ -64,40 +68,24 @@ class Fluid:
     @property
     def reason(self) -> str:
         """Which B-scans were not measured, and why."""
-        faults = np.array(self.faults)
-        return "; ".join(
-            f"{fault} in B-scans {' '.join(map(str, self.numbers[faults == fault]))}"
-            for fault in dict.fromkeys(filter(None, self.faults))
-        )
-
-    @property
-    def _slabs(self) -> np.ndarray:
-        """A B-scan's slab reaches halfway to each neighbour, and at the ends as far out."""
-        return np.gradient(self.numbers.astype(float)) if len(self.numbers) > 1 else np.ones(1)
+        return faults_in_words(self.faults, self.numbers)
 
     def cubic_mm(self, volume: Volume) -> np.ndarray:
         """(findings, regions), in the B-scans that were measured."""
         findings = self.peaks.shape[1]
         total = np.zeros(findings * len(REGIONS))
-        for mask, regions, slab in zip(self.mask, self.regions, self._slabs, strict=True):
+        for mask, regions, slab in zip(self.mask, self.regions, self.slabs, strict=True):
             total += slab * np.bincount((mask[mask > 0] - 1) * len(REGIONS) + regions[mask > 0], minlength=len(total))
         return total.reshape(findings, -1) * np.prod(volume.spacing) / 1e9
-
-
-def without_specks(probabilities: np.ndarray, grid: Grid) -> np.ndarray:
-    """A patch over a half stays if it is large enough, and somewhere sure. Speckle and shadows leave the other kind."""
-    count, patches, stats, _ = cv2.connectedComponentsWithStats((probabilities > 0.5).view(np.uint8))
-    large = stats[:, cv2.CC_STAT_AREA] * grid.depth_um * grid.across_um >= _SMALLEST_UM2
-    kept = large & np.isin(range(count), patches[probabilities > _SURE])
-    return np.where(kept.take(patches.astype(int)) | (patches == 0), probabilities, 0)
 
 
 class OctPredictor:
     def __init__(self, bundle: Bundle[OctDescription]) -> None:
         self.bundle, self.description = bundle, bundle.description
         self._device = scoring_device()
+        self._is_format_1 = self.description.format == 1
         with torch.random.fork_rng(devices=[]):  # making the layers draws random weights
-            self.network = arms.build(self.description.arm, len(self.description.findings))
+            self.network = arms.build(self.description.arm, len(self.description.findings), self._is_format_1)
         self.network.load_state_dict(load(bundle.weights))
         self.network.to(self._device).eval()
 
@@ -107,29 +95,49 @@ class OctPredictor:
 
     def predict(self, volume: Volume, bscans: list[BScan] | None = None) -> Fluid:
         """A voxel takes its most probable finding, if that is over a half. `bscans` spares finding the retina again."""
-        bscans = bscans or to_bscans(volume, self.description.grid)
-        shape = volume.stack.pixels.shape
-        masks, regions, peaks = np.zeros(shape, np.uint8), np.zeros(shape, np.int8), []
+        grid, stack = self.description.grid, volume.stack
+        bscans = bscans or to_bscans(volume, grid)
+        size = stack.pixels.shape[:0:-1]
+        masks, regions = np.zeros(stack.pixels.shape, np.uint8), np.zeros(stack.pixels.shape, np.int8)
+        peaks = []
         for at, bscan in enumerate(bscans):
-            values, own = self._score(bscan)
-            regions[at] = cv2.resize(own, shape[:0:-1], interpolation=cv2.INTER_NEAREST_EXACT)
-            peaks.append(values.max((1, 2)))
-            best = np.full(shape[1:], 0.5, np.float32)
+            values = self.probabilities(bscan)
+            own = bscan.band(range(len(bscan.image)), grid.near_mm).regions
+            regions[at] = cv2.resize(own, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            peaks.append(self.scores(values))
+            best = np.full(size[::-1], 0.5, np.float32)
             for finding, plane in enumerate(values, 1):
-                enlarged = cv2.resize(without_specks(plane, self.description.grid), shape[:0:-1])
+                enlarged = cv2.resize(self._kept(plane), size)
                 masks[at][(enlarged > best) & (regions[at] >= 0)] = finding
                 np.maximum(best, enlarged, out=best)
-        faults = [bscan.fault for bscan in bscans]
-        return Fluid(masks, regions, np.array(peaks), faults, volume.stack.numbers)
+        return Fluid(masks, regions, np.array(peaks), [bscan.fault for bscan in bscans], stack.numbers, stack.slabs)
+
+    def probabilities(self, bscan: BScan) -> np.ndarray:
+        """(findings, H, W) on the grid, from one pass over the retina."""
+        values = np.zeros((len(self.description.findings), *bscan.image.shape), np.float32)
+        if not bscan.gradable:
+            return values
+        if self._is_format_1:
+            values[:, bscan.rows.start : bscan.rows.stop] = self._pass(bscan, bscan.rows)
+            return values
+        flat, rows = bscan.flattened()
+        found = marks.one_kind_a_pocket(self._pass(flat, range(len(rows))))
+        np.put_along_axis(values, rows[None], found, 1)
+        return values
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """(findings,): what the threshold is held against."""
+        sure = values if self._is_format_1 else [marks.sureness(plane, self.description.grid) for plane in values]
+        return np.asarray(np.max(sure, (1, 2)).clip(0, 1))
+
+    def _kept(self, plane: np.ndarray) -> np.ndarray:
+        if self._is_format_1:
+            return marks.without_specks(plane, self.description.grid)
+        return marks.above_threshold(plane, self.description.threshold, self.description.grid)
 
     @torch.inference_mode()
-    def _score(self, bscan: BScan) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities (findings, H, W) and regions (H, W) on the grid, from one dense pass over the retina's rows."""
-        values = np.zeros((len(self.description.findings), *bscan.image.shape), np.float32)
-        regions = np.full(bscan.image.shape, -1, np.int8)
-        if bscan.gradable:
-            band, rows = bscan.band(bscan.rows, self.description.grid.near_mm), slice(bscan.rows.start, bscan.rows.stop)
-            image, location, own = (torch.from_numpy(part)[None].to(self._device) for part in band)
-            values[:, rows] = arms.probabilities(self.description.arm, self.network(image, location), own)[0].cpu()
-            regions[rows] = band.regions
-        return values, regions
+    def _pass(self, bscan: BScan, rows: range) -> np.ndarray:
+        band = bscan.band(rows, self.description.grid.near_mm, arms.margin(self.network))
+        parts = (torch.from_numpy(part)[None].to(self._device) for part in band)
+        with true_float32():
+            return arms.probabilities(self.description.arm, self.network, *parts)[0].cpu().numpy()

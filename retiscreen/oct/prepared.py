@@ -1,4 +1,4 @@
-"""The training volumes on the grid, a file each, from which one B-scan can be read alone."""
+"""The training and validation volumes on the grid, a file each, from which one B-scan can be read alone."""
 
 import hashlib
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from safetensors.numpy import save_file
 from retiscreen.errors import Names
 from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case, Cases
+from retiscreen.oct.plausibility import faults_in_words
 from retiscreen.oct.scan import BScan, to_bscans
+from retiscreen.oct.volumes import Volume
 from retiscreen.parallel import in_order
 from retiscreen.progress import log, track
 
@@ -31,7 +33,9 @@ class Prepared:
         """Test volumes are read too, so that a fault in one costs no training."""
         folder.mkdir(parents=True, exist_ok=True)
         prepared = cls(folder, cases)
-        for _ in track(in_order(partial(prepared._write, files), cases.cases), len(cases.cases), "Finding the retina"):
+        for _ in track(
+            in_order(partial(prepared._prepare, files), cases.cases), len(cases.cases), "Finding the retina"
+        ):
             pass
         (folder / _CASES).write_bytes(cases.to_json())
         return prepared
@@ -57,25 +61,29 @@ class Prepared:
             digest.update(self._path(case).read_bytes() + repr(case.report).encode())
         return digest.hexdigest()[:20]
 
-    def _write(self, files: Files, case: Case) -> None:
-        settings = self.cases.settings
-        volume, truth = case.read(files, settings.spacing_um, len(settings.vocabulary.findings))
-        if case.split != "train":
-            return
-        bscans = to_bscans(volume, settings.grid)
+    def volume_digest(self, case: Case) -> str:
+        with safe_open(self._path(case), "np") as file:
+            return str(file.metadata()["digest"])
+
+    def write(self, case: Case, volume: Volume, bscans: list[BScan], truth: np.ndarray | None) -> None:
         arrays = {name: np.stack([getattr(b, name) for b in bscans]) for name in ("image", "surfaces", "offsets")}
         if truth is not None:
             size = bscans[0].image.shape[::-1]
             arrays["truth"] = np.stack(
                 [cv2.resize(page, size, interpolation=cv2.INTER_NEAREST_EXACT) for page in truth]
             )
-        gradable = np.array([bscan.gradable for bscan in bscans])
-        if not gradable.all():
-            log.warning(
-                "Volume %s: no retina found in B-scans %s", Names(case.source.name), volume.stack.numbers[~gradable]
-            )
+        if reason := faults_in_words([bscan.fault for bscan in bscans], volume.stack.numbers):
+            log.warning("Volume %s: %s", Names(case.source.name), reason)
         arrays["numbers"] = volume.stack.numbers
-        save_file({name: values[gradable] for name, values in arrays.items()}, self._path(case))
+        gradable = np.array([bscan.gradable for bscan in bscans])
+        kept = {name: values[gradable] for name, values in arrays.items()}
+        save_file(kept, self._path(case), {"digest": volume.stack.digest})
+
+    def _prepare(self, files: Files, case: Case) -> None:
+        settings = self.cases.settings
+        volume, truth = case.read(files, settings.spacing_um, len(settings.vocabulary.findings))
+        if case.split != "test":
+            self.write(case, volume, to_bscans(volume, settings.grid), truth)
 
     def _path(self, case: Case) -> Path:
         return self.folder / f"{hashlib.sha256(case.source.name.encode()).hexdigest()[:16]}.safetensors"

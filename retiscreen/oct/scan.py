@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from retiscreen.oct.brightness import by_retina, for_surfaces, on_grid
 from retiscreen.oct.clinical_reports import LAYERS, ZONES
@@ -15,10 +16,9 @@ from retiscreen.oct.surfaces import find_surfaces, neighbours_thickness
 from retiscreen.oct.volumes import Volume
 from retiscreen.parallel import batched
 
-MARGIN = 35
-"""Pixels from the larger patch's centre to its edge."""
-# A B-scan whose thickness differs so much from its neighbours', over such a share of its width, is done again with their
-# help. Then the second pair decides whether it is measured.
+_ROWS_ABOVE, _ROWS_BELOW, _STRAIGHTENED_OVER = 4, 6, 15  # of a flattened B-scan; the last is in columns
+# A B-scan whose thickness differs so much from its neighbours', over such a share of its width, is done again with
+# their help. Then the second pair decides whether it is measured.
 _DOUBTED_UM, _DOUBTED_SHARE = 60, 0.05
 _REFUSED_UM, _REFUSED_SHARE = 150, 0.25
 _AT_ONCE = 16  # B-scans
@@ -28,7 +28,7 @@ class Band(NamedTuple):
     """Some rows of a B-scan, with all that the network needs to score them."""
 
     image: np.ndarray
-    """(1, h + 70, w + 70)"""
+    """(1, h + 2 margin, w + 2 margin)"""
     location: np.ndarray
     """(4, h, w): across and between B-scans from the fovea, depth within the retina, and distance to the fovea."""
     regions: np.ndarray
@@ -67,6 +67,18 @@ class BScan:
     def smoothed(self) -> np.ndarray:
         return cv2.blur(self.image.astype(np.float32), (3, 3))
 
+    def flattened(self) -> tuple["BScan", np.ndarray]:
+        """The retina alone, with each column shifted so that its bottom is about level. Also each pixel's old row."""
+        columns, has_retina = np.arange(self.image.shape[1]), self.surfaces[1] > self.surfaces[0]
+        top, bottom = (np.interp(columns, columns[has_retina], rows[has_retina]) for rows in self.surfaces)
+        level = gaussian_filter1d(bottom, _STRAIGHTENED_OVER, mode="nearest").round().astype(int)
+        first = level + int((top - level).min()) - _ROWS_ABOVE
+        rows = first + np.arange(int((bottom - first).max()) + _ROWS_BELOW)[:, None]
+        image = np.take_along_axis(self.image, rows.clip(0, len(self.image) - 1), 0).astype(np.float32)
+        surfaces = np.stack([top, np.where(has_retina, bottom, top)]) - first
+        flat = BScan(image * (rows >= top - 2), surfaces.astype(np.float32), self.offsets)
+        return flat, rows.clip(0, len(self.image) - 1)
+
     def usual(self) -> np.ndarray:
         """(H, W): the median brightness of the retina at each pixel's height above the bottom surface.
 
@@ -80,14 +92,14 @@ class BScan:
         medians[inside.mean(1) < 0.6] = np.inf
         return medians[(bottom - np.arange(len(self.image))[:, None]).clip(0, len(rows) - 1)]
 
-    def band(self, rows: range, near_mm: float) -> Band:
+    def band(self, rows: range, near_mm: float, margin: int = 0) -> Band:
         top, bottom = self.surfaces
         depth = (np.array(rows, np.float32)[:, None] + 0.5 - top) / np.maximum(bottom - top, 1e-3)
         distance = np.hypot(*self.offsets)
         regions = len(ZONES) * (LAYERS * depth.clip(0, 1)).astype(int) + (distance > near_mm)
         location = np.stack(np.broadcast_arrays(*self.offsets / 3, depth.clip(0, 1) - 0.5, distance / 3 - 0.5))
-        padded = np.pad(self.image, ((MARGIN, MARGIN + len(rows)), (0, 0)))[rows.start : rows.stop + 2 * MARGIN]
-        image = np.pad(padded, ((0, 0), (MARGIN, MARGIN)), "edge")
+        padded = np.pad(self.image, ((margin, margin + len(rows)), (0, 0)))[rows.start : rows.stop + 2 * margin]
+        image = np.pad(padded, ((0, 0), (margin, margin)), "edge")
         inside = (depth >= 0) & (depth < 1)
         return Band(
             image[None].astype(np.float32), location.astype(np.float32), np.where(inside, regions, -1).astype(np.int8)
@@ -95,7 +107,7 @@ class BScan:
 
 
 def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
-    stack, (between, depth, across) = volume.stack, volume.spacing
+    stack, (_, depth, across) = volume.stack, volume.spacing
     height, width = stack.pixels.shape[1:]
     size = round(width * across / grid.across_um), round(height * depth / grid.depth_um)
     columns = (np.arange(size[0]) + 0.5) * width / size[0] - 0.5
@@ -106,17 +118,17 @@ def to_bscans(volume: Volume, grid: Grid) -> list[BScan]:
             images = for_surfaces(given, grid)
             found = find_surfaces(images, grid, None if thickness is None else thickness[some])
             for at, own, image, surfaces in zip(some, given, images, found, strict=True):
-                if stack.first.surfaces is not None:
-                    stated = np.stack([np.interp(columns, range(width), rows) for rows in stack.first.surfaces[:, at]])
+                if stack.surfaces is not None:
+                    stated = np.stack([np.interp(columns, range(width), rows) for rows in stack.surfaces[:, at]])
                     sound = (stated[0] >= 0) & (stated[0] + 1 < stated[1]) & (stated[1] <= height)
                     surfaces = np.where(sound, stated * size[1] / height, surfaces)
-                offsets = np.broadcast_arrays(
-                    (columns - volume.fovea[1]) * across, (stack.numbers[at] - volume.fovea[0]) * between
-                )
+                offsets = np.broadcast_arrays((columns - volume.fovea[1]) * across, volume.positions_um[at])
                 yield _checked(own, image, surfaces.astype(np.float32), np.array(offsets, np.float32) / 1000, grid)
 
     bscans = list(find(range(len(stack.numbers))))
-    expected = neighbours_thickness(np.stack([bscan.thickness for bscan in bscans]), stack.numbers * between)
+    if not volume.is_raster:
+        return bscans
+    expected = neighbours_thickness(np.stack([bscan.thickness for bscan in bscans]), volume.positions_um)
 
     def share_unlike(at: int, microns: float) -> float:
         return float((np.abs(bscans[at].thickness - expected[at]) * grid.depth_um > microns).mean())

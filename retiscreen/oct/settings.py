@@ -75,7 +75,7 @@ class PrepareSettings(Section):
     test: Annotated[Share, Field(gt=0, lt=1)] = 0.2
     """Share of patients for the test set, where the table gives no split."""
     val: Annotated[Share, Field(lt=1)] = 0.15
-    """Likewise for validation, on which the thresholds are fitted and a model is promoted."""
+    """Likewise for validation, on which the threshold is fitted and a model is promoted."""
     grid: Grid = Grid()
     vocabulary: Vocabulary = Vocabulary()
 

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from retiscreen import __version__
@@ -11,11 +12,12 @@ from retiscreen.engine.device import training_device, training_dtype
 from retiscreen.engine.loop import Loop, Recipe
 from retiscreen.engine.weights import packed
 from retiscreen.io.bundle import Bundle, Lineage
-from retiscreen.oct import arms
+from retiscreen.oct import arms, marks
 from retiscreen.oct.batches import Batches
-from retiscreen.oct.predictor import OctDescription
+from retiscreen.oct.predictor import OctDescription, OctPredictor
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import Arm, TrainSettings
+from retiscreen.oct.validation import scopes
 from retiscreen.progress import log
 
 _WEIGHT_DECAY, _CHECKPOINT_MINUTES, _CURVE_POINTS = 0.05, 10, 5
@@ -25,7 +27,7 @@ def train_arm(
     prepared: Prepared, arm: Arm, settings: TrainSettings, code_version: str, checkpoints: Path
 ) -> Bundle[OctDescription]:
     device, inputs, data_hash = training_device(settings.device), prepared.cases.settings, prepared.digest()
-    batches = Batches(prepared, settings.seed, with_truth=arm == "supervised")
+    batches = Batches(prepared, settings.seed, with_truth=arm == "supervised", with_drawn=arm not in arms.PAPERS_ARMS)
     parameters = settings.model_dump(exclude={"arm", "compare"})
     described = inputs.model_dump(include={"grid", "vocabulary"})
     folder = folder_for(checkpoints / arm, {"data": data_hash, "code": code_version, **parameters, **described})
@@ -47,12 +49,35 @@ def train_arm(
     lineage = Lineage(
         parameters={"oct_train": parameters},
         data_hash=data_hash,
-        images={"train": len(training)},
+        images={"train": len(training), "val": len(prepared.cases.of("val"))},
         synthetic=all(case.details.synthetic for case in training),
         version=__version__,
         code_hash=code_version,
         curves=loop.notes,
         collapse="",
     )
-    description = OctDescription(arm=arm, findings=list(inputs.vocabulary.findings), grid=inputs.grid, lineage=lineage)
-    return Bundle(description, packed(loop.result))
+    description = OctDescription(
+        arm=arm,
+        findings=list(inputs.vocabulary.findings),
+        grid=inputs.grid,
+        lineage=lineage,
+        trained_on=sorted(map(prepared.volume_digest, training)),
+    )
+    weights = packed(loop.result)
+    threshold = _threshold(OctPredictor(Bundle(description, weights)), prepared)
+    return Bundle(description.model_copy(update={"threshold": threshold}), weights)
+
+
+def _threshold(predictor: OctPredictor, prepared: Prepared) -> float:
+    """Fitted on whether each B-scan or volume that a validation report speaks of has any fluid."""
+    scores, wet = [], []
+    for case in prepared.cases.of("val"):
+        numbers = np.array(prepared.numbers(case))
+        for _, within, findings in scopes(case, numbers):
+            bscans = (prepared.bscan(case, at, with_truth=False)[0] for at in np.flatnonzero(within).tolist())
+            if within.any():
+                scores.append(max(predictor.scores(predictor.probabilities(bscan)).max() for bscan in bscans))
+                wet.append(bool(findings))
+    if len(set(wet)) < 2:
+        log.warning("The validation reports lack wet or dry cases, so the threshold stays at its default")
+    return marks.fit_threshold(np.array(scores), np.array(wet, bool))

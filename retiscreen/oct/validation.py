@@ -1,6 +1,6 @@
 """A model against the reports of volumes that it was not trained on. No mask is needed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -34,9 +34,7 @@ def against_report(
     """A row for each of `findings` in each reported B-scan or volume: is it `reported`, the model's `score`, has it
     `marked` any, and was anything there `measured`. A finding that is not `known` to the model is never marked."""
     rows = []
-    for scope in dict.fromkeys(statement.bscan for statement in case.report):
-        within = np.ones(len(numbers), bool) if scope is None else numbers == scope
-        reported = {statement.finding for statement in case.report if scope in (None, statement.bscan)}
+    for scope, within, reported in scopes(case, numbers):
         for at, finding in enumerate(findings):
             own = known.index(finding) if finding in known else None
             score = 0.0 if own is None else fluid.peaks[within, own].max()
@@ -44,6 +42,14 @@ def against_report(
             keys = case.source.name, WHOLE_VOLUME if scope is None else scope, finding
             rows.append((*keys, case.patient, at in reported, score, marked, fluid.gradable[within].any()))
     return _table(rows)
+
+
+def scopes(case: Case, numbers: np.ndarray) -> Iterator[tuple[int | None, np.ndarray, set[int]]]:
+    """Each reported B-scan's number, or None for the volume; which of `numbers` that is; and its findings."""
+    for scope in dict.fromkeys(statement.bscan for statement in case.report):
+        within = np.ones(len(numbers), bool) if scope is None else numbers == scope
+        own = (statement.finding for statement in case.report if scope in (None, statement.bscan))
+        yield scope, within, {finding for finding in own if finding is not None}
 
 
 def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:

@@ -6,20 +6,26 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image, ImageSequence
 from sklearn.metrics import balanced_accuracy_score, f1_score
 
+from benchmarks.oct_artefacts import ARTEFACTS, beside
 from components.workspace.stage import run_stage
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.files import Files
 from retiscreen.oct.batches import Batches
 from retiscreen.oct.evaluation import voxel_figures
+from retiscreen.oct.marks import DEFAULT_THRESHOLD
+from retiscreen.oct.predictor import OctPredictor
 from retiscreen.oct.prepared import Prepared
 from retiscreen.oct.settings import TrainSettings
+from retiscreen.oct.synthetic import draw_volume
 from retiscreen.oct.training import train_arm
+from tests.oct_files import as_folder, read
 from tests.serving import tiny_oct_workspace
 from tests.support import invoke, retiscreen, run
 
@@ -83,6 +89,45 @@ def test_predict_gives_every_volume_a_row_in_s3_and_a_finer_scan_the_same_fluid(
     assert table["cyst_mm3"]["'=same"] == known["cyst_mm3"] > 0
     assert table["cyst_mm3"]["finer"] == pytest.approx(known["cyst_mm3"], rel=0.05)
     assert pages(fetched(table["mask"]["finer"])).shape == (6, 320, 512)
+
+
+def test_subretinal_fluid_is_told_from_cysts_and_not_overstated(oct_demo):
+    table = pd.read_csv(oct_demo / "masks/predictions.csv")
+    masks = np.stack([pages(oct_demo / "masks" / path) for path in table["mask"]])
+    truth = np.stack([pages(oct_demo / f"synthetic/masks/{name}.tif") for name in table["volume"]])
+    assert (masks == 2).sum() / (truth == 2).sum() == pytest.approx(1, abs=0.15)
+    assert (masks[truth == 2] == 1).mean() < 0.02
+    assert (masks[truth == 1] == 2).mean() < 0.02
+
+
+def test_a_spoiled_dry_volume_stays_dry_and_what_is_no_upright_retina_gets_no_amount(oct_demo, tmp_path):
+    rng = np.random.default_rng(100)
+    dry, _, depth = (part[:3] for part in draw_volume(rng, cysts=False, subretinal=False))
+    tops = (depth < 0).sum(1)
+    spoiled = {
+        name: [spoil(*pair, 8, rng) for pair in zip(dry, tops, strict=True)] for name, spoil in ARTEFACTS.items()
+    }
+    photograph = cv2.circle(np.zeros_like(dry[0]), (128, 80), 75, 130, -1)
+    refused = {"upside down": dry[:, ::-1], "negative": 255 - dry, "photograph": [photograph] * 3}
+    refused["localiser"] = [beside(page, photograph[30:130, 80:180]) for page in dry]
+    for name, stack in (spoiled | refused).items():
+        as_folder(tmp_path / "in" / name, pixels=stack)
+    invoke("oct", "predict", tmp_path / "in", "--model", oct_demo, "--spacing", 200, 8, 20, "--out", tmp_path / "out")
+    table = pd.read_csv(tmp_path / "out/predictions.csv", index_col="volume")
+    amounts = table["cyst_mm3"] + table["subretinal_fluid_mm3"]
+    assert amounts.dropna().to_dict() == dict.fromkeys(spoiled, 0)
+    assert table["measured"][list(spoiled)].min() > 0.95
+    assert table["status"][list(refused)].eq("ungradable").all()
+
+
+def test_a_bundle_names_its_training_volumes_and_has_a_threshold_from_validation(oct_demo):
+    description = OctPredictor.load(oct_demo / "model").description
+    table = pd.read_csv(oct_demo / "synthetic/volumes.csv")
+    names = table["volume"][table["split"] == "train"]
+    assert description.trained_on == sorted(
+        read(oct_demo / f"synthetic/volumes/{name}.tif").stack.digest for name in names
+    )
+    assert description.threshold != DEFAULT_THRESHOLD
 
 
 def test_the_two_pipelines_refuse_each_others_models_and_workspaces(oct_demo, tmp_path):

@@ -1,15 +1,14 @@
 import numpy as np
 import torch
-import torch.nn.functional as F
 
 from benchmarks.oct_dense import patch_by_patch
 from retiscreen.oct import arms
+from retiscreen.oct.augment import SUBRETINAL
 from retiscreen.oct.batches import Batch
 from retiscreen.oct.clinical_reports import REGIONS, read_reports
 from retiscreen.oct.network import MultiScaleCnn
-from retiscreen.oct.predictor import without_specks
 from retiscreen.oct.semantic import decode, encode
-from retiscreen.oct.settings import Grid, Vocabulary
+from retiscreen.oct.settings import Vocabulary
 
 
 def test_figure_2_encodes_and_decodes():
@@ -35,17 +34,18 @@ def test_one_dense_pass_equals_scoring_each_patch_alone():
             assert (network(image, location, step) - expected[..., ::step, ::step]).abs().max() < 1e-4
 
 
-def test_region_mil_raises_dark_pixels_of_the_described_region_and_lowers_all_else():
-    regions = torch.arange(8).repeat_interleave(4).expand(1, 4, -1)
-    darkness = torch.tensor([1.0, 1, -1, -1])[None, :, None].expand(1, 4, 32)
-    bags = F.one_hot(torch.tensor(3), 8).bool()[None, None, None]
-    logits = torch.zeros(1, 1, 4, 32, requires_grad=True)
-    batch = Batch(None, None, regions, None, darkness, None, bags)
+def test_region_mil_raises_dark_pixels_of_the_described_region_and_drawn_ones_and_lowers_all_else():
+    regions = torch.arange(8).repeat_interleave(6).expand(1, 8, -1).clone()
+    drawn = torch.zeros(1, 8, 48, dtype=torch.uint8)
+    drawn[0, 0, 42], regions[0, 0, 42] = SUBRETINAL, -1
+    darkness = torch.tensor([1.0] * 4 + [-1] * 4)[None, :, None].expand(1, 8, 48)
+    bags = torch.zeros(1, 1, 2, 8, dtype=torch.bool)
+    bags[0, 0, 0, 3] = True
+    logits = torch.zeros(1, 3, 8, 48, requires_grad=True)
+    drawn_as = torch.tensor([[0, 0], [1, 0], [0, 1]]).bool()
+    batch = Batch(None, None, regions, None, darkness, drawn, drawn_as, None, bags)
     sum(arms.objective("region_mil", lambda *_: logits, *batch).values()).backward()
-    assert np.array_equal(logits.grad[:, 0] < 0, (regions == 3) & (darkness > 0))
-
-
-def test_only_a_patch_that_is_both_large_and_somewhere_sure_stays():
-    values = np.full((5, 20), 0.1, np.float32)
-    values[:, :5], values[:, 7:12], values[:4, 14:19], values[0, 0] = 0.6, 0.6, 0.9, 0.8  # 25 pixels are 4,000 µm²
-    assert np.flatnonzero((without_specks(values, Grid()) > 0.5).any(0)).tolist() == [0, 1, 2, 3, 4]
+    fluid, cyst, subretinal = logits.grad[0] < 0
+    assert np.array_equal(fluid, ((regions == 3) & (darkness > 0) | (drawn > 0))[0])
+    assert set(regions[0][cyst].tolist()) == {3}
+    assert np.array_equal(subretinal, drawn[0] > 0)

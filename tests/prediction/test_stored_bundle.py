@@ -20,7 +20,7 @@ from retiscreen.prediction.predictor import Predictor
 from retiscreen.promotion.candidate import Validated
 from tests.support import saved
 
-STORED, STORED_OCT = (Path(__file__).with_name(name) for name in ("format_1.json", "format_1_oct.json"))
+STORED = Path(__file__).with_name("format_1.json")
 
 
 def tensor(name, shape):
@@ -62,17 +62,20 @@ def test_its_version_is_the_stored_one_whatever_fields_were_added_since(tmp_path
     assert json.loads((tmp_path / "again/model.json").read_text()) == stored
 
 
-def oct_reading(folder):
-    restore(STORED_OCT, folder)
+def oct_reading(stored, folder):
+    """The surfaces are given, since a release may find them better."""
+    restore(stored, folder)
     layers = np.repeat([20, 160, 60, 200, 40], [30, 15, 20, 8, 27])[:, None]
     pixels = (layers + np.random.RandomState(0).randint(0, 20, (2, 100, 128))).astype(np.uint8)
-    volume = Volume(Stack(pixels, np.array([1, 2])), (100, 8, 20), (1, 10))
+    volume = Volume(Stack(pixels, np.array([1, 2]), np.tile([[[30.0]], [[73]]], (2, 128))), (100, 8, 20), (1, 10))
     fluid = OctPredictor.load(folder).predict(volume)
     return [*fluid.peaks.ravel().tolist(), *fluid.cubic_mm(volume).sum(1).tolist()]
 
 
-def test_a_format_1_oct_bundle_does_too(tmp_path):
-    assert oct_reading(tmp_path) == pytest.approx(json.loads(STORED_OCT.read_text())["reading"], rel=1e-3)
+@pytest.mark.parametrize("name", ["format_1_oct.json", "format_2_oct.json"])
+def test_an_oct_bundle_does_too(name, tmp_path):
+    stored = Path(__file__).with_name(name)
+    assert oct_reading(stored, tmp_path) == pytest.approx(json.loads(stored.read_text())["reading"], rel=1e-3)
 
 
 def test_a_format_1_store_opens(tmp_path):
