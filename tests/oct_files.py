@@ -74,7 +74,7 @@ def as_dicom_series(folder, series="1.2.3"):
     return folder
 
 
-def as_vol(folder, lines=RASTER, pattern=3):
+def as_vol(folder, lines=RASTER, pattern=3, with_surfaces=True):
     """Heidelberg's raw export: a header, a fundus picture, then each B-scan under a header with its layers."""
     _, height, width = PIXELS.shape
     layers_end = 256 + 17 * 4 * width
@@ -83,7 +83,8 @@ def as_vol(folder, lines=RASTER, pattern=3):
     data = data.ljust(2048 + 16 * 16, b"\0")
     for at, (start, end) in enumerate(lines):
         layers = np.full((17, width), np.finfo("f4").max, "<f4")
-        layers[:2] = [[50 + at], [115 + at]]
+        if with_surfaces:  # which are not the drawn ones
+            layers[:2] = [[50 + at], [115 + at]]
         head = struct.pack("<12si4d2if", b"HSF-BS-103", layers_end, *start, *end, 17, 256, 30)
         intensities = np.exp(PIXELS[at] / 255 * 8.285 - 8.3) - 2.44e-4
         data += head.ljust(256, b"\0") + layers.tobytes() + intensities.astype("<f4").tobytes()

@@ -26,7 +26,7 @@ from retiscreen.oct.settings import TrainSettings
 from retiscreen.oct.synthetic import draw_volume
 from retiscreen.oct.training import train_arm
 from tests.oct_files import as_folder, read
-from tests.serving import tiny_oct_workspace
+from tests.serving import run_stages, tiny_oct_workspace
 from tests.support import invoke, retiscreen, run
 
 
@@ -185,8 +185,10 @@ def test_voxel_figures_are_scikit_learns():
 
 
 @pytest.mark.slow
-def test_oct_run_does_every_stage_and_ends_refused_for_a_model_that_has_learned_nothing(small):
-    settings = ["--set", "oct_promote.min_auroc=1", "--set", "oct_promote.min_dice=0.9", "--set", "oct_export.url=out"]
+def test_oct_run_does_every_stage_and_ends_refused_with_the_gaps_to_the_champion(small):
+    """The one validation volume has both findings, so the two models cannot be ranked."""
+    champion = run_stages(small, "oct_prepare", "oct_train", "oct_promote").registry().champion()
+    settings = ["--set", "oct_train.seed=1", "--set", "oct_promote.store=store", "--set", "oct_export.url=out"]
     said = retiscreen("oct", "run", "--workspace", small.root, *settings).stdout
     assert "region_mil" in said
     assert "was refused" in said
@@ -196,6 +198,8 @@ def test_oct_run_does_every_stage_and_ends_refused_for_a_model_that_has_learned_
         assert server.execute("select state_name, state_type from flow_run").fetchall() == [("Refused", "FAILED")]
         ((verdict,),) = server.execute("select data from artifact where key = 'verdict'")
     assert "was refused" in verdict
+    assert f"Minus model {champion}" in verdict
+    assert re.search(r"\| Dice \| \S+ \(\S+ to \S+\) \|", verdict)
     shown = run("dvc", "metrics", "show", cwd=small.root).stdout
     assert "test.dice" in shown
     assert max(map(len, shown.splitlines())) <= 80

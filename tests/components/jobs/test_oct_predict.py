@@ -23,7 +23,7 @@ def test_every_file_has_a_row_and_amounts_follow_the_scans_pattern(tiny_oct, tmp
     scans, stored = tmp_path / "scans", [0, 2, 4, 1, 3, 5]
     Image.fromarray(LOCALISER).save(write.as_folder(scans / "eye") / "letter 2024.jpg")
     write.as_dicom(scans, stored, "IM000001")
-    write.as_vol(scans, RASTER[:1], pattern=2)
+    write.as_vol(scans, RASTER[:1], pattern=2, with_surfaces=False)
     (scans / "other.mat").write_bytes(b"MATLAB")
     invoke("oct", "predict", scans, "--model", tiny_oct, "--spacing", 400, 8, 20, "--out", tmp_path / "out")
 
