@@ -6,7 +6,7 @@ Each run's counts are kept in OUT, so a second call does only what is missing.
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ import typer
 
 from benchmarks.oct_data import FINDINGS, SETTINGS, Eye, read_eyes
 from retiscreen.engine.allocator import keep_freed_memory
-from retiscreen.oct.arms import PAPERS_ARMS
 from retiscreen.oct.cases import Case, Cases
 from retiscreen.oct.details import Details
 from retiscreen.oct.predictor import OctPredictor
@@ -40,6 +39,7 @@ class Run(NamedTuple):
     arm: Arm
     reports: str = "B-scan"
     trained_on: str = "both"
+    steps: int = 1000
 
 
 RUNS = [
@@ -47,16 +47,14 @@ RUNS = [
     Run("region_mil", trained_on="Duke"),
     Run("supervised"),
     Run("region_mil", "volume"),
-    *(Run(arm, reports) for reports in ("B-scan", "volume") for arm in PAPERS_ARMS),
+    Run("semantic"),
+    Run("semantic", "volume"),
+    Run("naive", steps=300),
+    Run("naive", "volume", steps=300),
 ]
 
 
-def main(
-    data: Path,
-    out: Path,
-    steps: int = 1000,
-    paper_steps: Annotated[int, typer.Option(help="For `naive` and `semantic`.")] = 300,
-) -> None:
+def main(data: Path, out: Path) -> None:
     keep_freed_memory()
     eyes = read_eyes(data)
     (out / "scans").mkdir(parents=True, exist_ok=True)
@@ -67,10 +65,10 @@ def main(
 
     rows: list[dict[str, str]] = []
     for run in RUNS:
-        settings = TrainSettings(steps=paper_steps if run.arm in PAPERS_ARMS else steps)
+        settings = TrainSettings(steps=run.steps)
         counts = []
         for fold, splits in enumerate(_folds(eyes, run)):
-            place = out / "_".join([*run, str(settings.steps), str(fold)])
+            place = out / "_".join(map(str, [*run, fold]))
             if not (place / "counts.csv").exists():
                 dealt = [
                     replace(cases[eye.name], split=split, report=eye.report(whole=run.reports == "volume"))

@@ -21,6 +21,7 @@ from retiscreen.oct.validation import scopes
 from retiscreen.progress import log
 
 _WEIGHT_DECAY, _CHECKPOINT_MINUTES, _CURVE_POINTS = 0.05, 10, 5
+_SEMANTIC_THRESHOLD = 0.5  # its probability is a product of two bits, which is seldom much higher
 
 
 def train_arm(
@@ -64,7 +65,8 @@ def train_arm(
         trained_on=sorted(map(prepared.volume_digest, training)),
     )
     weights = packed(loop.result)
-    threshold = _threshold(OctPredictor(Bundle(description, weights)), prepared)
+    predictor = OctPredictor(Bundle(description, weights))
+    threshold = _SEMANTIC_THRESHOLD if arm == "semantic" else _threshold(predictor, prepared)
     return Bundle(description.model_copy(update={"threshold": threshold}), weights)
 
 
