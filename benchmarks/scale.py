@@ -51,14 +51,14 @@ def add_images(folder: Path, numbers: range) -> None:
 
 
 def run(workspace: Workspace) -> str:
-    """The CPU seconds of each stage, with those of Prefect's server, and the peak memory of the largest process."""
+    """The CPU seconds of each stage, without those of Prefect's server, and the peak memory of the largest process."""
     command = [sys.executable, "-m", "retiscreen_cli", "run", "--workspace", workspace.root]
     process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     starts = {"start": 0.0}
     for line in process.stdout:
         stage, _, news = line.partition(": ")
         if stage in _STAGES and news.startswith(("running", "up to date")):
-            starts[stage] = sum(sum(each.cpu_times()[:4]) for each in [process, *process.children(recursive=True)])
+            starts[stage] = sum(process.cpu_times()[:4])
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"the run failed: {line}")
