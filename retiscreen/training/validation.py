@@ -26,6 +26,7 @@ from retiscreen.training.settings import TrainSettings
 _WATCHED_EYES = 32
 _PICTURED_EYES = 4
 _MOST_CURVE_IMAGES = 2000
+_CPU_BATCH = 2  # more gains nothing there, and in float32 would take more memory than training does
 
 
 class Validation:
@@ -79,5 +80,7 @@ class Validation:
             return stacked([self._crops.crop(row).pixels() for row in chosen])
 
         size = self._settings.batch_size // self._group.size // self._settings.accumulate
+        if self._loop.device.type == "cpu":
+            size = _CPU_BATCH
         for batch in in_order(load, batched(rows.itertuples(), size)):
             yield batch.to(self._loop.device)
