@@ -1,5 +1,7 @@
 """From a B-scan's probabilities (findings, H, W) on the grid to what is marked."""
 
+import math
+
 import cv2
 import numpy as np
 from scipy.special import expit, logit
@@ -8,6 +10,7 @@ from retiscreen.oct.settings import Grid
 
 DEFAULT_THRESHOLD = 0.7
 _THRESHOLDS = 0.5, 0.98
+_MOST_MISSED = 0.1  # of the wet validation cases
 _WINDOW_UM = 60, 24  # across and in depth
 _SMOOTHING = 0.8  # pixels
 _STEEPNESS, _PRIOR_CASES = 3, 4
@@ -46,11 +49,19 @@ def without_specks(plane: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def fit_threshold(scores: np.ndarray, wet: np.ndarray) -> float:
+    """It parts wet cases from dry. Where they overlap it favours the wet, and marks nine in ten of them if it can."""
+    if not wet.any():
+        return DEFAULT_THRESHOLD
+    sensitive = float(np.sort(scores[wet])[int(round(_MOST_MISSED * wet.sum(), 9))])
+    return max(_THRESHOLDS[0], min(_balanced_threshold(scores, wet), math.floor(1e4 * sensitive) / 1e4))
+
+
+def _balanced_threshold(scores: np.ndarray, wet: np.ndarray) -> float:
     """The score that best parts wet cases from dry, with each class weighing the same.
 
     An error counts softly, so that one case cannot decide. A few cases move it only a little from the default.
     """
-    if wet.all() or not wet.any():
+    if wet.all():
         return DEFAULT_THRESHOLD
     logits = logit(scores.clip(1e-4, 1 - 1e-4))
     evidence = min(wet.sum(), (~wet).sum())

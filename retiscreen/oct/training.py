@@ -81,5 +81,7 @@ def _threshold(predictor: OctPredictor, prepared: Prepared) -> float:
                 scores.append(max(predictor.scores(predictor.probabilities(bscan)).max() for bscan in bscans))
                 wet.append(bool(findings))
     if len(set(wet)) < 2:
-        log.warning("The validation reports lack wet or dry cases, so the threshold stays at its default")
+        log.warning(
+            "The validation reports lack wet or dry cases, so the threshold cannot weigh the one against the other"
+        )
     return marks.fit_threshold(np.array(scores), np.array(wet, bool))

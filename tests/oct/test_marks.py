@@ -36,6 +36,15 @@ def test_the_threshold_parts_the_classes_however_rare_one_is(seed):
     assert gap - 0.05 < marks.fit_threshold(scores, scores > gap) < gap + 0.08
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_where_the_classes_overlap_nine_wet_cases_in_ten_are_marked(seed):
+    rng = np.random.default_rng(seed)
+    wet, dry = rng.uniform(0.55, 1, rng.integers(5, 80)), rng.uniform(0.3, 0.8, 100)
+    threshold = marks.fit_threshold(np.concatenate([wet, dry]), np.arange(len(wet) + len(dry)) < len(wet))
+    assert (wet >= threshold).mean() >= 0.9
+    assert threshold > 0.549
+
+
 @pytest.mark.parametrize("wet", [[], [True, True], [False]])
 def test_without_both_classes_the_threshold_is_the_default(wet):
     assert marks.fit_threshold(np.full(len(wet), 0.9), np.array(wet, bool)) == marks.DEFAULT_THRESHOLD
