@@ -123,13 +123,14 @@ def test_each_new_photograph_is_scored_once_and_drift_is_reported(model, s3, buc
     known = pd.read_csv(demo / "masks/predictions.csv", dtype=str).head(6)
     for number, image in enumerate(known["image"]):
         s3.upload_file(str(demo / "synthetic" / image), bucket, f"new/{number}.jpg")
-    s3.put_object(Bucket=bucket, Key="new/cut.jpg", Body=b"\xff\xd8")
+    whole = saved(fundus(), "JPEG")
+    s3.put_object(Bucket=bucket, Key="new/cut.jpg", Body=whole[: len(whole) // 2])
     first = score_new(workspace, source, out)
     assert first.rows["probability"].tolist() == [*known["probability"], ""]
     assert not first.drift
     assert score_new(workspace, source, out).rows.empty
 
-    s3.put_object(Bucket=bucket, Key="new/cut.jpg", Body=saved(fundus(), "JPEG"))
+    s3.put_object(Bucket=bucket, Key="new/cut.jpg", Body=whole)
     for number in range(12):
         s3.put_object(Bucket=bucket, Key=f"new/dark{number}.jpg", Body=saved(fundus() * 0, "JPEG"))
     second = score_new(workspace, source, out)
