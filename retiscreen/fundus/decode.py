@@ -10,6 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageSequence
 
 from retiscreen.errors import Unreadable
+from retiscreen.io.dicom import is_dicom
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -42,7 +43,7 @@ def decode(data: bytes, min_side: int | None = None) -> Photograph:
     if not data:
         raise Unreadable("the file is empty")
     try:
-        return _decode_dicom(data) if data[128:132] == b"DICM" else _decode_raster(data, min_side)
+        return _decode_dicom(data) if is_dicom(data) else _decode_raster(data, min_side)
     except Unreadable:
         raise
     except Image.DecompressionBombError:

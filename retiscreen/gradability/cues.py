@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from retiscreen.models.grids import mean_over
+from retiscreen.models.grids import mean_over, resized
 from retiscreen.models.normalise import retina_of
 
 _CELLS = 32  # across the crop
@@ -61,8 +61,7 @@ def _cells(values: Tensor) -> Tensor:
     side = values.shape[-1]
     if side % _CELLS:
         values = F.interpolate(values, _CELLS * math.ceil(side / _CELLS), mode="bilinear")
-    rows = values.unflatten(2, (_CELLS, -1)).mean(3)
-    return rows.unflatten(3, (_CELLS, -1)).mean(4)
+    return resized(values, torch.Size((_CELLS, _CELLS)))
 
 
 def _places(beside: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,7 +11,7 @@ import pandas as pd
 from retiscreen.io.bundle import Bundle
 from retiscreen.io.files import Files
 from retiscreen.oct.cases import Case, Cases
-from retiscreen.oct.evaluation import voxel_figures
+from retiscreen.oct.evaluation import confusion_matrix, voxel_figures
 from retiscreen.oct.predictor import OctDescription, OctPredictor
 from retiscreen.oct.settings import PromoteSettings
 from retiscreen.oct.validation import against_report, as_cases, joined
@@ -89,7 +89,7 @@ class FluidCandidate:
             volume, truth = case.read(self.storage, self.cases.settings.spacing_um, len(findings))
             fluid = predictor.predict(volume)
             rows = against_report(case, findings, volume.stack.numbers, fluid, known)
-            counts = None if truth is None else _confusion(truth, renumbered[fluid.mask], len(findings) + 1)
+            counts = None if truth is None else _fluid_confusion(truth, renumbered[fluid.mask], len(findings) + 1)
             results.append(_Result(case, volume.stack.digest, rows, counts))
         return results
 
@@ -123,6 +123,7 @@ def _dice(ours: list[_Result], theirs: list[_Result] | None = None) -> _Outlines
     return _Outlines.rounded(point, metrics.percentiles(draws))
 
 
-def _confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+def _fluid_confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Of the voxels that either calls fluid, which are all that Dice needs."""
     either = (truth > 0) | (predicted > 0)
-    return np.bincount(truth[either] * classes + predicted[either], minlength=classes**2).reshape(classes, classes)
+    return confusion_matrix(truth[either], predicted[either], classes)

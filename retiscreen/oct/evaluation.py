@@ -54,12 +54,12 @@ class Tally:
         retina = next(iter(found.values())).regions >= 0
         counted = retina | (truth > 0)
         for arm, mask in masks.items():
-            self.confusions[arm].append(_confusion(truth[counted], mask[counted], classes))
+            self.confusions[arm].append(confusion_matrix(truth[counted], mask[counted], classes))
         brightness = np.where(retina, [cv2.resize(bscan.smoothed, truth.shape[:0:-1]) for bscan in bscans], np.inf)[
             counted
         ]
         self.confusions[THRESHOLD].append(
-            np.stack([_confusion(truth[counted] > 0, brightness < level, 2) for level in _LEVELS])
+            np.stack([confusion_matrix(truth[counted] > 0, brightness < level, 2) for level in _LEVELS])
         )
 
     def figures(self, resamples: int) -> OctMetrics:
@@ -92,5 +92,5 @@ def voxel_figures(confusions: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"dice": dice.mean(axis=1), "accuracy": recall.mean(axis=1)})
 
 
-def _confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     return np.bincount(truth * np.uint8(classes) + predicted, minlength=classes**2).reshape(classes, classes)

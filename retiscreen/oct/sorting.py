@@ -11,6 +11,7 @@ from typing import Literal
 
 from retiscreen.errors import NoInputs, Unreadable, some_of
 from retiscreen.io.blobs import BlobFile
+from retiscreen.io.dicom import is_dicom
 from retiscreen.io.files import Entry, Files, may_be_photograph
 from retiscreen.io.predictions import is_output_picture
 from retiscreen.oct import sequences
@@ -72,7 +73,7 @@ def _header(files: Files, entry: Entry) -> Header:
                 raise OSError("it is empty")
             file = io.BufferedReader(_NamedFile(blob), _BEGINNING)
             beginning = file.peek()
-            if dicom.is_dicom(beginning):
+            if is_dicom(beginning):
                 return dicom.read_header(file)
             if entry.name.lower().endswith((*pictures.SUFFIXES, *dicom.SUFFIXES)):
                 return pictures.read_header(file)

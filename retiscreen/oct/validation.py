@@ -5,27 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from retiscreen.io.files import Files
-from retiscreen.oct.cases import Case, Cases
-from retiscreen.oct.predictor import Fluid, OctPredictor
+from retiscreen.oct.cases import Case
+from retiscreen.oct.predictor import Fluid
 from retiscreen.reporting import metrics
 
 KEYS = ["volume", "bscan", "finding"]
 """Name a row, so that two models' rows can be paired. `bscan` is -1 where the report speaks of the whole volume."""
 _TYPES = {"patient": str, "reported": bool, "score": float, "marked": bool, "measured": bool}
 WHOLE_VOLUME = -1
-
-
-def validate(predictor: OctPredictor, cases: Cases, files: Files, split: str = "val") -> pd.DataFrame:
-    """The rows of `against_report` for a whole split."""
-    settings = cases.settings
-    findings = list(settings.vocabulary.findings)
-    tables = []
-    for case in cases.of(split):
-        volume, _ = case.read(files, settings.spacing_um, len(findings))
-        fluid = predictor.predict(volume)
-        tables.append(against_report(case, findings, volume.stack.numbers, fluid, predictor.description.findings))
-    return joined(tables)
 
 
 def against_report(

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from retiscreen.errors import RetiscreenError, Unreadable, some_of
+from retiscreen.io.dicom import is_dicom
 from retiscreen.io.files import Files
 from retiscreen.oct import positions
 from retiscreen.oct.details import SPACINGS, Details
@@ -244,7 +245,7 @@ def _decode(location: str, data: bytes, is_outline: bool, voxels: bytes = b"") -
     """`voxels` are those of the file that a MetaImage header names."""
     name = PurePosixPath(location.lower())
     with decoding(location):
-        if dicom.is_dicom(data):
+        if is_dicom(data):
             return dicom.read_dicom(data, is_outline)
         if name.suffix in _DEVICES:
             return _DEVICES[name.suffix](data)

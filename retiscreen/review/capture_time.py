@@ -5,13 +5,15 @@ from datetime import datetime
 
 from PIL import ExifTags, Image
 
+from retiscreen.io.dicom import is_dicom
+
 _DICOM_DATES = ("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate")
 
 
 def day_taken(data: bytes) -> str:
     """Such as `2026-03-01`, from EXIF or DICOM. Empty if the file does not say."""
     try:
-        digits = _from_dicom(data) if data[128:132] == b"DICM" else _from_exif(data)
+        digits = _from_dicom(data) if is_dicom(data) else _from_exif(data)
         return datetime.strptime(digits[:8], "%Y%m%d").date().isoformat()
     except Exception:  # Tags are missing or malformed in many ways, and the pixels have decoded.
         return ""

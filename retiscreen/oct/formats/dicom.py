@@ -31,10 +31,6 @@ class Header(NamedTuple):
     instance: int | None
 
 
-def is_dicom(beginning: bytes) -> bool:
-    return beginning[128:132] == b"DICM"
-
-
 def read_header(file: IO[bytes]) -> Header:
     import pydicom
 
