@@ -1,6 +1,6 @@
 """Fitting a model to a site, as a new bundle in a folder or in S3."""
 
-from components.jobs.models import open_model
+from components.jobs.models import crops_beside, open_model
 from components.storage import Storage
 from components.storage.destination import destination_at
 from components.workspace.params import checked
@@ -21,6 +21,6 @@ def calibrate_for_site(model: str, sources: DownloadSettings, sensitivity: float
     with destination.reserved():
         output = Output(destination, "calibrate --out", lambda _: ())
         output.check([WEIGHTS, DESCRIPTION, CARD])
-        result = recalibrate(bundle, sources, settings, Storage())
+        result = recalibrate(bundle, sources, settings, Storage(), crops_beside(model))
         output.write(result.files)
     return result

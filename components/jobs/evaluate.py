@@ -1,6 +1,6 @@
 """Measuring a model on any graded photographs, to a folder or to S3."""
 
-from components.jobs.models import open_model
+from components.jobs.models import crops_beside, open_model
 from components.storage import Storage
 from components.storage.destination import destination_at
 from retiscreen.data.settings import DownloadSettings
@@ -19,10 +19,11 @@ def evaluate(
     destination = destination_at(out)
     predictor = Predictor(open_model(model, Description))
     rival = Predictor(open_model(against, Description)) if against else None
+    originals = {predictor: crops_beside(model)} | ({rival: crops_beside(against)} if rival and against else {})
     with destination.reserved():
         output = Output(destination, "evaluate --out", recognise)
         output.check(FILES)
-        files = assess_table(predictor, sources, settings, Storage(), rival)
+        files = assess_table(predictor, sources, settings, Storage(), rival, originals)
         output.delete([METRICS])  # It is written last, so that its presence means that the rest belongs with it.
         output.write(files)
     return Metrics.model_validate_json(files[METRICS])

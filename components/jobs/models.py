@@ -7,7 +7,8 @@ from components.storage.destination import destination_at
 from components.storage.registry import POINTER, ModelRegistry, Standing
 from components.workspace.folder import Workspace
 from components.workspace.migration import predates_store
-from components.workspace.results import Model, Promotion
+from components.workspace.results import Crops, Model, Promotion
+from retiscreen.data.crop_set import CropSet
 from retiscreen.errors import RetiscreenError
 from retiscreen.io.bundle import DESCRIPTION, Bundle, D
 from retiscreen.io.destination import Destination
@@ -26,6 +27,14 @@ def open_model(given: str, kind: type[D]) -> Bundle[D]:
     for caution in cautions:
         log.warning("%s", caution)
     return bundle
+
+
+def crops_beside(given: str) -> CropSet | None:
+    """The usable crops of the workspace that is named, or whose `model` folder is, if it has them."""
+    for root in (Path(given), Path(given).resolve().parent):
+        if Workspace.is_at(root) and Crops(root).folder.is_dir():
+            return CropSet.open(Crops(root).folder).usable()
+    return None
 
 
 def _champion_at(place: Destination) -> Destination:

@@ -23,10 +23,11 @@ def hold_back_figures(workspace: Workspace, are_few: bool) -> None:
     before, _, rest = written.partition(_FIRST_LINE)
     text = before + (rest.partition(_LAST_LINE)[2] if _LAST_LINE in rest else rest)
     if are_few:
-        log.warning(WHY)
         rules = "".join(f"/{out.path}\n" for out in workspace.pipeline.outs() if out.git).encode()
         # Last, since git obeys the last rule that fits.
         text = b"".join([text, b"" if text.endswith(b"\n") else b"\n", _FIRST_LINE, rules, _LAST_LINE])
+    if are_few and _FIRST_LINE not in written:
+        log.warning(WHY)
     if text != written:
         with replacing(path) as scratch:
             scratch.write_bytes(text)

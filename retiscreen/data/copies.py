@@ -68,10 +68,14 @@ def find_copies(crops: pd.DataFrame, crop_of: Callable[[Any], Crop]) -> list[lis
     for one, other, axes in near_pairs(crops["perceptual_hash"]):
         if rows[one].patient == rows[other].patient or sets.connected(one, other):
             continue
-        flipped = np.ascontiguousarray(np.flip(crop_of(rows[other]).pixels(), axes))
-        if is_same_photograph(crop_of(rows[one]).pixels(), flipped):
+        if is_copy(crop_of(rows[one]), crop_of(rows[other]), axes):
             sets.merge(one, other)
     return [[rows[position] for position in sorted(found)] for found in sets.subsets() if len(found) > 1]
+
+
+def is_copy(one: Crop, other: Crop, axes: tuple[int, ...]) -> bool:
+    """For one of `near_pairs`."""
+    return is_same_photograph(one.pixels(), np.ascontiguousarray(np.flip(other.pixels(), axes)))
 
 
 def near_pairs(hashes: Iterable[str]) -> list[tuple[int, int, tuple[int, ...]]]:

@@ -8,7 +8,7 @@ from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.patients import split_key
 from retiscreen.io.sheets import EXTRA
 from retiscreen.io.splits import SPLITS, hash_fraction
-from retiscreen.reporting.disclosure import MIN_PATIENTS
+from retiscreen.reporting.disclosure import are_few
 
 
 def assign_splits(images: pd.DataFrame, settings: SplitSettings, earlier: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -66,10 +66,11 @@ def check_classes(images: pd.DataFrame) -> None:
 
 
 def has_small_split(images: pd.DataFrame) -> bool:
-    """Whether the figures of validation or of test would describe only a few patients. Drawn eyes are no one's."""
-    is_drawn = images.get(f"{EXTRA}synthetic", pd.Series("", images.index)) == "yes"
-    splits = (images["split"] == split for split in ("val", "test"))
-    return any(images["patient"][own].nunique() < MIN_PATIENTS and not is_drawn[own].all() for own in splits)
+    return any(are_of_few_patients(images[images["split"] == split]) for split in ("val", "test"))
+
+
+def are_of_few_patients(images: pd.DataFrame) -> bool:
+    return are_few(images["patient"], images.get(f"{EXTRA}synthetic", pd.Series("", images.index)) == "yes")
 
 
 def _split_by_hash(key: str, settings: SplitSettings) -> str:

@@ -34,6 +34,7 @@ def charts(plots: dict[str, pd.DataFrame], metrics: Metrics, training: pd.DataFr
             axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     with chart(drawn, "Training", "Epoch", "") as axes:
         for column, (label, colour) in _TRAINING.items():
-            axes.plot(training["epoch"], training[column], "o-", color=colour, label=label, markersize=4)
+            if column in training:
+                axes.plot(training["epoch"], training[column], "o-", color=colour, label=label, markersize=4)
         axes.set(ylim=(0, None))
     return drawn

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import fisher_exact, ks_2samp
 
+from retiscreen.data.splits import are_of_few_patients
 from retiscreen.evaluation.figures import RECALIBRATE
 from retiscreen.evaluation.reference import Reference
 
@@ -15,6 +16,8 @@ _MOST_KEPT = 2000
 
 
 def reference_of(rows: pd.DataFrame, auroc: float) -> Reference:
+    if are_of_few_patients(rows):
+        return Reference()
     graded = _probabilities(rows)
     kept = np.quantile(graded, np.linspace(0, 1, min(len(graded), _MOST_KEPT))) if len(graded) else graded
     return Reference(auroc=auroc, images=len(rows), not_graded=len(rows) - len(graded), probabilities=kept.tolist())
@@ -22,6 +25,8 @@ def reference_of(rows: pd.DataFrame, auroc: float) -> Reference:
 
 def drift(reference: Reference, rows: pd.DataFrame) -> list[str]:
     """A sentence for each way in which rows with a `status` and a `probability` differ from validation."""
+    if not reference.images:
+        return []
     found = []
     graded = _probabilities(rows)
     if len(graded) and reference.probabilities:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from retiscreen.data.crop_set import CropSet
+from retiscreen.data.splits import are_of_few_patients
 from retiscreen.evaluation.calibration import fit_decisions
 from retiscreen.evaluation.card import card
 from retiscreen.evaluation.known_images import digests_of, without_trained
@@ -57,10 +58,15 @@ def calibrated(
     scores = Scores.of(reader_of(Bundle(gated, model.weights)), graded)
     rows = graded.usable().rows
     parameters = gated.lineage.parameters | {"calibrate": settings.model_dump()}
+    decisions = fit_decisions(scores.beside(rows), settings, gated.learned_grades)
+    curves = gated.lineage.curves
+    if are_of_few_patients(rows):
+        decisions = decisions.without_figures()
+        curves = [{name: value for name, value in epoch.items() if name != "val_auroc"} for epoch in curves]
     changes = {
         "format": Description.model_fields["format"].default,
-        "lineage": gated.lineage.model_copy(update=lineage | {"parameters": parameters}),
-        "decisions": fit_decisions(scores.beside(rows), settings, gated.learned_grades),
+        "lineage": gated.lineage.model_copy(update=lineage | {"parameters": parameters, "curves": curves}),
+        "decisions": decisions,
         "calibrated_on": digests_of(rows),
     }
     return Calibrated(Bundle(gated.model_copy(update=changes), model.weights), scores)

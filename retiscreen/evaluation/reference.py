@@ -4,10 +4,10 @@ from retiscreen.io.bundle import Record
 
 
 class Reference(Record):
-    """How a model scored its validation images."""
+    """How a model scored its validation images. It is empty if they were of too few patients."""
 
-    auroc: float
-    images: int
-    not_graded: int
-    probabilities: list[float]
+    auroc: float | None = None
+    images: int = 0
+    not_graded: int = 0
+    probabilities: list[float] = []
     """Of the gradable images, or evenly spaced quantiles of them."""

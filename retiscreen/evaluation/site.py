@@ -14,7 +14,7 @@ from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation.calibration import fit_decisions
 from retiscreen.evaluation.card import card
 from retiscreen.evaluation.finish import calibrated
-from retiscreen.evaluation.known_images import without_trained
+from retiscreen.evaluation.known_images import with_originals, without_trained
 from retiscreen.evaluation.settings import CalibrateSettings
 from retiscreen.evaluation.summary import cases_of, with_decisions
 from retiscreen.io.bundle import CARD, Bundle
@@ -42,9 +42,16 @@ class Recalibration(NamedTuple):
 
 
 def recalibrate(
-    model: Bundle[Description], sources: DownloadSettings, settings: CalibrateSettings, files: Files
+    model: Bundle[Description],
+    sources: DownloadSettings,
+    settings: CalibrateSettings,
+    files: Files,
+    originals: CropSet | None,
 ) -> Recalibration:
-    """On all rows but those of the `test` split, and those of patients that the model was trained on."""
+    """On all rows but those of the `test` split, and those of patients that the model was trained on.
+
+    `originals` are the crops in the model's workspace.
+    """
     old = model.description.require_decisions()
     listed = take_inventory(files, sources, Memo())
     images = listed[listed["split"] != "test"].assign(split="val")
@@ -53,7 +60,7 @@ def recalibrate(
     _check_enough(images.dropna(subset="referable"))
     with TemporaryDirectory() as scratch:
         crops = CropSet.make(Path(scratch), images, files, model.description.preprocessing.size, "")
-        crops = without_trained(crops, model.description)
+        crops = without_trained(with_originals(crops, originals), model.description)
         usable = crops.usable().rows
         _check_enough(usable)
         counts = model.description.lineage.images | {"val": len(usable)}

@@ -109,7 +109,7 @@ def compare(ours: pd.DataFrame, theirs: pd.DataFrame, resamples: int) -> Classif
 
 def _fits(found: Classification, point: OperatingPoint) -> bool:
     fitted = {"sensitivity": point.val_sensitivity, "specificity": point.val_specificity}
-    return all(found.intervals.get(name, (0, 1))[1] >= figure - _SLACK for name, figure in fitted.items())
+    return all(found.intervals.get(name, (0, 1))[1] >= (figure or 0) - _SLACK for name, figure in fitted.items())
 
 
 def cases_of(rows: pd.DataFrame, suffix: str = "") -> Cases:

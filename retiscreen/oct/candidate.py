@@ -68,7 +68,7 @@ class FluidCandidate:
         return self.bundle.files()
 
     def reference(self) -> Validated:
-        return Validated(auroc=self._figures.auroc)
+        return Validated(auroc=None if self.cases.are_few_in("val") else self._figures.auroc)
 
     @cached_property
     def _results(self) -> list[_Result]:

@@ -17,6 +17,7 @@ from retiscreen.oct.details import Details, key_of, read_volume_table
 from retiscreen.oct.settings import PrepareSettings
 from retiscreen.oct.volumes import Source, Volume, check_names, find_masks, find_volumes, read_stack, read_volume
 from retiscreen.progress import log
+from retiscreen.reporting.disclosure import are_few
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,10 @@ class Cases:
 
     def of(self, split: str) -> list[Case]:
         return [case for case in self.cases if case.split == split]
+
+    def are_few_in(self, split: str) -> bool:
+        own = self.of(split)
+        return are_few((case.patient for case in own), (case.details.synthetic for case in own))
 
     def to_json(self) -> bytes:
         return TypeAdapter(Cases).dump_json(self, indent=1)

@@ -1,6 +1,6 @@
 """What turns the network's output into probabilities, referrals and masks. All of it is fitted on validation images."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -28,8 +28,9 @@ class OperatingPoint(Record):
     """An eye is referred when its probability is `threshold` or more."""
 
     threshold: float = Field(ge=0, le=1)
-    val_sensitivity: float
-    val_specificity: float
+    val_sensitivity: float | None = None
+    """None if there were too few patients for their figures to travel with the model. Likewise `val_specificity`."""
+    val_specificity: float | None = None
 
 
 class BothEyes(Record):
@@ -107,6 +108,12 @@ class Decisions(Record):
     def patient_threshold(self, high_specificity: bool = False) -> float:
         for_patients = (self.patients or self.default).threshold
         return max(for_patients, self.high_specificity.threshold) if high_specificity else for_patients
+
+    def without_figures(self) -> Self:
+        points = (name for name, value in self if isinstance(value, OperatingPoint))
+        return self.model_copy(
+            update={name: OperatingPoint(threshold=getattr(self, name).threshold) for name in points}
+        )
 
     def mask_level_of(self, evidence: np.ndarray) -> int:
         """For one referred eye."""

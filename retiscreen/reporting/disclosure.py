@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from retiscreen.errors import Names
@@ -11,6 +11,11 @@ K = TypeVar("K")
 MIN_PATIENTS = 10
 WITHHELD = "[withheld]"
 _QUANTITY = re.compile(r"\d{1,3}(,\d{3})*|\d+:\d\d:\d\d")  # a count or a duration, as log lines write them
+
+
+def are_few(patients: Iterable[str], are_synthetic: Iterable[bool]) -> bool:
+    """Whether figures of these cases would describe only a few patients. Drawn eyes are no one's."""
+    return len(set(patients)) < MIN_PATIENTS and not all(are_synthetic)
 
 
 def large_enough(patients: Mapping[K, int], in_all: int) -> set[K]:

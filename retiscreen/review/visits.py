@@ -1,8 +1,9 @@
 """Which of a patient's photographs can speak for an eye today.
 
-A clear photograph makes up for an unclear one of the same eye if it was scored in the same run from the same folder,
-or in a later run that used none of the patient's file names again. It does not if its camera or its file says that
-it is plainly the older.
+A clear photograph makes up for an unclear one of the same eye if it was scored in a later run that used none of the
+patient's file names again. From the same run and folder, the camera must have dated both, or its name must be the
+other's with a higher number: a folder may hold copies from several visits. It never does if its camera or its file
+says that it is plainly the older.
 """
 
 import posixpath
@@ -18,6 +19,8 @@ _LONGEST_VISIT = pd.Timedelta(days=90)  # with its retakes
 _SAME_SITTING = pd.Timedelta(days=1)
 _EARLIER = "its last photograph is from an earlier visit"
 _REUSED = "a file name was used again, perhaps for another person, so give the retake a new one"
+_UNDATED = "its clear photograph may be from an earlier visit, since no date or number shows that it is the retake"
+_NUMBERED = r"(?s)^(?P<series>.*?)[ _.(-]*(?P<number>(?<!\d)\d{1,5})?\)?$"  # six digits may be a date, day first
 
 
 def with_absent(photographs: pd.DataFrame, absent: pd.DataFrame) -> pd.DataFrame:
@@ -47,10 +50,13 @@ def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
     clear = is_clear(photographs)
     # A camera whose numbering starts again gives a new person the names, and so the id, of an earlier one.
     in_doubt = rows["is_reused"].groupby([rows["patient"], rows["run"]], dropna=False).transform("any")
-    made_up_for = _is_made_up_for(rows, clear, retakes=clear)
-    doubtfully = made_up_for & ~_is_made_up_for(rows, clear, retakes=clear & ~in_doubt)
+    not_older = ~_is_newer_than_the_clear(rows, clear, "taken") & ~_is_newer_than_the_clear(rows, clear, "modified")
+    retaken_beside = _is_retaken_beside(rows, clear)
+    made_up_for = not_older & (retaken_beside | _is_retaken_later(rows, clear))
+    doubtfully = made_up_for & ~retaken_beside & ~_is_retaken_later(rows, clear & ~in_doubt)
+    undated = not_older & ~made_up_for & ~earlier & clear.groupby(_sitting(rows), dropna=False).transform("any")
     rows["is_outstanding"] = (rows["status"] == ABSENT) | (~earlier & ~made_up_for) | doubtfully
-    rows["reason"] = rows["reason"].mask(doubtfully, _REUSED)
+    rows["reason"] = rows["reason"].mask(doubtfully, _REUSED).mask(undated, _UNDATED)
     patients = decide_patients(rows[~earlier | referred | rows["eye"].isin(EYES)])
 
     only_then = (patients["decision"] == "refer") & ~patients["patient"].isin(rows["patient"][referred & ~earlier])
@@ -61,14 +67,27 @@ def decide_over_visits(photographs: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _is_made_up_for(rows: pd.DataFrame, clear: pd.Series, retakes: pd.Series) -> pd.Series:
-    """True of a clear photograph too. `retakes` are the clear ones that count for an earlier run."""
-    eye = [rows["patient"], rows["eye"]]
-    later = rows["run"].where(retakes).groupby(eye).transform("max") > rows["run"]
-    beside = clear.groupby([*eye, rows["run"], rows["image"].map(posixpath.dirname)], dropna=False).transform("any")
+def _is_retaken_later(rows: pd.DataFrame, retakes: pd.Series) -> pd.Series:
+    return rows["run"].where(retakes).groupby([rows["patient"], rows["eye"]]).transform("max") > rows["run"]
 
-    def is_newer_than_all(column: str) -> pd.Series:
-        times = pd.to_datetime(rows[column], format="ISO8601", utc=True, errors="coerce")
-        return times - times.where(clear).groupby(eye).transform("max") > _SAME_SITTING
 
-    return (later | beside) & ~is_newer_than_all("taken") & ~is_newer_than_all("modified")
+def _is_retaken_beside(rows: pd.DataFrame, clear: pd.Series) -> pd.Series:
+    """True of a clear photograph too."""
+    sitting = _sitting(rows)
+    is_dated = rows["taken"] != ""
+    by_date = is_dated & (clear & is_dated).groupby(sitting, dropna=False).transform("any")
+    stems = rows["image"].map(lambda image: posixpath.splitext(image)[0].casefold())
+    names = stems.astype(object).str.extract(_NUMBERED)
+    numbers = names["number"].astype(float).fillna(0)
+    by_name = numbers.where(clear).groupby([*sitting, names["series"]], dropna=False).transform("max") > numbers
+    return clear | by_date | by_name
+
+
+def _sitting(rows: pd.DataFrame) -> list[pd.Series]:
+    """What an eye's photographs share if they came together."""
+    return [rows["patient"], rows["eye"], rows["run"], rows["image"].map(posixpath.dirname)]
+
+
+def _is_newer_than_the_clear(rows: pd.DataFrame, clear: pd.Series, column: str) -> pd.Series:
+    times = pd.to_datetime(rows[column], format="ISO8601", utc=True, errors="coerce")
+    return times - times.where(clear).groupby([rows["patient"], rows["eye"]]).transform("max") > _SAME_SITTING

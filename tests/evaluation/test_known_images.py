@@ -3,12 +3,14 @@ import shutil
 
 import pandas as pd
 import pytest
+from PIL import Image, ImageOps
 
 from components.workspace.results import Promotion
 from retiscreen.data.crop_set import CropSet
 from retiscreen.errors import RetiscreenError
 from retiscreen.evaluation import candidate
-from tests.serving import run_stages
+from retiscreen.fundus.synthetic import write_set
+from tests.serving import run_stages, tiny_workspace
 from tests.support import invoke
 
 
@@ -31,6 +33,21 @@ def test_evaluate_leaves_out_the_patients_that_the_model_was_trained_on(tiny, sm
     labels[trained].drop(columns="split").to_csv(folder / "labels.csv", index=False)
     with pytest.raises(RetiscreenError, match="was trained on this image"):
         invoke("evaluate", "--model", tiny, "--labels", folder / "labels.csv", "--out", tmp_path / "out")
+
+
+def test_resized_and_mirrored_copies_are_known_by_the_workspaces_crops(tmp_path):
+    write_set(tmp_path / "set", patients=25, height=256)
+    workspace = run_stages(tiny_workspace(tmp_path / "ws", tmp_path / "set"))
+    labels = pd.read_csv(tmp_path / "set/labels.csv")
+    for number, name in enumerate(labels["image"]):
+        picture = Image.open(tmp_path / "set" / name)
+        picture = picture.resize((picture.width * 7 // 8, picture.height * 7 // 8))
+        (ImageOps.mirror(picture) if number % 2 else picture).save(tmp_path / "set" / name, quality=90)
+    labels.drop(columns="split").to_csv(tmp_path / "set/labels.csv", index=False)
+    invoke("evaluate", "--model", workspace.root, "--labels", tmp_path / "set/labels.csv", "--out", tmp_path / "out")
+    scores = pd.read_csv(tmp_path / "out/scores.csv").dropna(subset="probability")
+    held_out = labels[labels["split"] != "train"]
+    assert dict(zip(scores["image"], scores["split"], strict=True)) == held_out.set_index("image")["split"].to_dict()
 
 
 def test_the_champion_is_judged_only_where_it_was_not_trained(own_tiny, monkeypatch):

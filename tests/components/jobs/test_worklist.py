@@ -99,8 +99,8 @@ def test_a_patient_waits_for_every_listed_photograph(run, command):
 
 @both
 def test_an_old_file_makes_up_for_no_new_one_in_its_folder(run, command, tmp_path):
-    write({"in/1_l1.jpg": eye(1), "in/1_l2.jpg": BLANK, "in/2_l1.jpg": eye(2), "in/2_l2.jpg": BLANK}, tmp_path)
-    for name in ("1_l1.jpg", "2_l2.jpg"):
+    write({"in/1_l2.jpg": eye(1), "in/1_l1.jpg": BLANK, "in/2_l2.jpg": eye(2), "in/2_l1.jpg": BLANK}, tmp_path)
+    for name in ("1_l2.jpg", "2_l1.jpg"):
         os.utime(tmp_path / "in" / name, (1e9, 1e9))
     assert run(command, {}) == {"1": "retake", "2": "pass"}
 
@@ -118,7 +118,8 @@ def test_nor_does_an_old_photograph_that_was_copied_there_with_it(run, command):
     files |= {"in/2_l1.jpg": dated(clear, "2026:03:01"), "in/2_l2.jpg": dated(dark, "2026:03:01")}
     files |= {"in/3_l1.dcm": dicom(clear, StudyDate="20250301"), "in/3_l2.dcm": dicom(dark, ContentDate="20260301")}
     files |= {"in/4_l1.jpg": dated(clear, "    :  :  "), "in/4_l2.jpg": dated(dark, "2026:03:01")}
-    assert run(command, files) == {"1": "retake", "2": "pass", "3": "retake", "4": "pass"}
+    files |= {"in/5_l2.jpg": dated(clear, "2025:03:01"), "in/5_l1.jpg": dated(dark, "2026:03:01")}
+    assert run(command, files) == {"1": "retake", "2": "pass", "3": "retake", "4": "retake", "5": "retake"}
 
 
 def test_an_object_in_s3_has_its_time(own_tiny, s3, bucket, tmp_path):
@@ -161,7 +162,7 @@ def test_a_retake_passes_and_last_years_photograph_does_not(run, tmp_path):
 
 def test_a_camera_that_numbers_from_1_again_settles_no_earlier_patients_retake(run, tmp_path):
     run("score", {"in/1_l1.jpg": BLANK, "in/2_l1.jpg": eye(1)})
-    again = {"in/1_l1.jpg": eye(2), "in/1_l2.jpg": eye(3), "in/2_l1.jpg": eye(4), "in/2_l2.jpg": BLANK}
+    again = {"in/1_l1.jpg": eye(2), "in/1_l2.jpg": eye(3), "in/2_l1.jpg": BLANK, "in/2_l2.jpg": eye(4)}
     assert run("score", again) == {"1": "retake", "2": "pass"}
     assert "give the retake a new one" in read_table(tmp_path / "out/patients.csv")["reason"][0]
     (tmp_path / "in/1_l1.jpg").rename(tmp_path / "in/1_l3.jpg")

@@ -1,9 +1,14 @@
+import json
+
 import pandas as pd
 import pytest
 
 from components.workspace.folder import Workspace
-from components.workspace.held_back import hold_back_figures, is_held_back
+from components.workspace.held_back import WHY, hold_back_figures, is_held_back
 from retiscreen.data.splits import has_small_split
+from retiscreen.evaluation.reference import Reference
+from tests.serving import run_stages
+from tests.support import invoke
 
 
 @pytest.mark.parametrize(
@@ -29,3 +34,18 @@ def test_the_rules_come_once_and_go_without_the_users_own(tmp_path):
     hold_back_figures(workspace, False)
     assert not is_held_back(tmp_path)
     assert rules.read_text() == before + "mine/\n"
+
+
+def test_the_bundle_and_the_store_get_no_figure_of_five_patients(own_tiny, tmp_path, said):
+    table = own_tiny.root / "photos/labels.csv"
+    pd.read_csv(table).drop(columns="synthetic").to_csv(table, index=False)
+    run_stages(own_tiny)
+    assert said.count(WHY) == 1
+    stored = own_tiny.root / "store/versions" / own_tiny.registry().champion()
+    description = json.loads((stored / "model.json").read_text())
+    assert description["decisions"]["default"]["val_sensitivity"] is None
+    assert "val_auroc" not in description["lineage"]["curves"][0]
+    assert "| Too few patients | Too few patients |\n| High specificity |" in (stored / "README.md").read_text()
+    assert own_tiny.registry().reference(stored.name, Reference) == Reference()
+    invoke("score", table.parent, "--workspace", own_tiny.root, "--out", tmp_path / "scored")
+    assert json.loads((tmp_path / "scored/drift.json").read_text())["drift"] == []
