@@ -19,6 +19,8 @@ def main() -> None:
             app(prog_name="retiscreen")
     except (RetiscreenError, OSError) as error:
         sys.exit(f"retiscreen: {' '.join(str(error).splitlines())}")
+    finally:
+        gc.freeze()  # or Python walks them several times more as it ends
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
+from timm.layers import BatchNormAct2d
 from torch import Tensor, nn
 
 from retiscreen.models.grids import resized
@@ -18,7 +19,7 @@ _DOTS_KEPT = 0.5  # where the gate is shut
 
 def _convolution(channels: int, out: int, stride: int = 1, kernel: int = 3) -> nn.Module:
     convolution = nn.Conv2d(channels, out, kernel, stride, (kernel - 1) // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(out), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, BatchNormAct2d(out))
 
 
 class Outliner(nn.Module):

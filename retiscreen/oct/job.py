@@ -19,7 +19,7 @@ from retiscreen.oct.predictor import Fluid, OctPredictor
 from retiscreen.oct.sources import Other, Source
 from retiscreen.oct.volumes import Volume, read_volume
 from retiscreen.progress import track
-from retiscreen.reporting.pictures import encoded
+from retiscreen.reporting.pictures import jpeg
 
 Scan = tuple[Source, Details]
 _NO_VOLUME = "a line, circle or star has an area of fluid and no volume"
@@ -79,7 +79,7 @@ class VolumeJob(ScoringJob[Scan | Other]):
         reasons = [fluid.reason, "" if volume.is_raster else _NO_VOLUME]
         row |= {"status": "ok", "reason": "; ".join(filter(None, reasons))}
         overlays = list(map(overlay, stack.pixels, fluid.mask, map(_label, stack.numbers, fluid.faults)))
-        files = {"mask": _tiff(stack.by_number(fluid.mask)), "overlay": encoded(sheet(overlays), ".jpg")}
+        files = {"mask": _tiff(stack.by_number(fluid.mask)), "overlay": jpeg(sheet(overlays))}
         return self.outcome(_stem(source), row | self._amounts(volume, fluid), files)
 
     def _amounts(self, volume: Volume, fluid: Fluid) -> Row:

@@ -18,7 +18,8 @@ from retiscreen.prediction.finding import Finding, Prediction
 from retiscreen.prediction.predictor import Predictor
 from retiscreen.prediction.reader import map_single_threaded
 from retiscreen.progress import track
-from retiscreen.reporting.pictures import encoded, outlined, outlined_by_kind
+from retiscreen.reporting.pictures import jpeg, outlined, outlined_by_kind
+from retiscreen.reporting.png import grey_png
 
 _FIRST_COLUMNS = ["image", "status", "reason", "probability", "referable", "lesion_fraction"]
 _FIRST_COLUMNS += ["mask", "heatmap", "overlay"]
@@ -58,8 +59,8 @@ class PhotographJob(ScoringJob[Input]):
         if finding is None:
             return {}
         return _masks(finding) | {
-            "heatmap": encoded(finding.heatmap(), ".png"),
-            "overlay": encoded(_overlay(finding), ".jpg"),
+            "heatmap": grey_png(finding.heatmap()),
+            "overlay": jpeg(_overlay(finding)),
         }
 
 
@@ -83,13 +84,13 @@ def _masks(finding: Finding) -> dict[str, bytes]:
     mask = finding.mask()
     kinds = finding.kinds(mask)
     masks = {"mask": mask} if kinds is None else {"mask": mask, "kinds": kinds}
-    return {column: encoded(pixels, ".png") for column, pixels in masks.items()}
+    return {column: grey_png(pixels) for column, pixels in masks.items()}
 
 
 @lru_cache(maxsize=32)
 def _empty_mask(width: int, height: int) -> bytes:
     """Most eyes have one, and a camera has few sizes."""
-    return encoded(np.zeros((height, width), np.uint8), ".png")
+    return grey_png(np.zeros((height, width), np.uint8))
 
 
 def _overlay(finding: Finding) -> np.ndarray:

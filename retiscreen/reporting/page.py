@@ -6,7 +6,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from retiscreen.reporting import phrases
-from retiscreen.reporting.pictures import encoded
+from retiscreen.reporting.pictures import jpeg
 
 
 def page(template: str, **values: object) -> bytes:
@@ -18,7 +18,7 @@ def page(template: str, **values: object) -> bytes:
 
 
 def jpeg_url(pixels: np.ndarray) -> str:
-    return data_url(encoded(np.ascontiguousarray(pixels), ".jpg"), "jpeg")
+    return data_url(jpeg(np.ascontiguousarray(pixels)), "jpeg")
 
 
 def data_url(data: bytes, kind: str) -> str:

@@ -34,9 +34,8 @@ def tinted(rgb: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(np.ascontiguousarray(colour), 0.85, np.dstack([rgb[..., 1]] * 3), 0.45, 0)
 
 
-def encoded(pixels: np.ndarray, suffix: str) -> bytes:
-    """Grey or RGB pixels as a `.png` or `.jpg` file."""
+def jpeg(pixels: np.ndarray) -> bytes:
+    """Of grey or RGB pixels."""
     ordered = pixels if pixels.ndim == 2 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    jpeg = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
-    png = (cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
-    return cv2.imencode(suffix, ordered, jpeg if suffix == ".jpg" else png)[1].tobytes()
+    options = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
+    return cv2.imencode(".jpg", ordered, options)[1].tobytes()

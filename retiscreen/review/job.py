@@ -7,7 +7,7 @@ from retiscreen.io.inputs import Input
 from retiscreen.io.journal import Row
 from retiscreen.prediction.finding import Prediction
 from retiscreen.prediction.job import PhotographJob
-from retiscreen.reporting.pictures import encoded
+from retiscreen.reporting.pictures import jpeg
 from retiscreen.review.capture_time import day_taken
 from retiscreen.review.pictures import clean_photograph, outlines
 
@@ -31,7 +31,7 @@ class ReviewJob(PhotographJob):
     def picture_files(self, prediction: Prediction) -> dict[str, bytes]:
         files = super().picture_files(prediction)
         if prediction.original:
-            files["photograph"] = encoded(clean_photograph(prediction.original), ".jpg")
+            files["photograph"] = jpeg(clean_photograph(prediction.original))
         if prediction.finding and prediction.finding.marked.any():
             files["outlines"] = outlines(prediction.finding.marked, prediction.finding.marked_kinds)
         return files

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from retiscreen.models.grids import resized
 from retiscreen.models.networks import Output
-from retiscreen.reporting.pictures import encoded, tinted
+from retiscreen.reporting.pictures import jpeg, tinted
 
 _FLAT = 0.01  # a map's range
 _ALIKE = 0.8  # correlation between two eyes' maps
@@ -42,7 +42,7 @@ def save_figure_1(path: Path, crops: Tensor, first: Output, second_crops: Tensor
         for maps in [output.scaled] if output.refined is None else [output.scaled, output.refined]:
             columns.append([tinted(_pixels(view), _pixels(255 * one)) for view, one in zip(views, maps, strict=True)])
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(encoded(np.hstack([np.vstack(column) for column in columns]), ".jpg"))
+    path.write_bytes(jpeg(np.hstack([np.vstack(column) for column in columns])))
 
 
 def _pixels(image: Tensor) -> np.ndarray:
