@@ -20,7 +20,9 @@ def main() -> None:
     except (RetiscreenError, OSError) as error:
         sys.exit(f"retiscreen: {' '.join(str(error).splitlines())}")
     finally:
-        gc.freeze()  # or Python walks them several times more as it ends
+        # Python would walk them several times more as it ends. Triton reports each object that is left as a leak.
+        if "triton" not in sys.modules:
+            gc.freeze()
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ SETTINGS = {
     "train.model.weights": "scratch",
     "train.model.map_stride": 8,
     "train.epochs": 12,
-    "train.outliner_steps": 450,
+    "train.outliner_steps": 200,
     "train.learning_rate": 0.003,
     "train.head_rate_factor": 1,
 }

@@ -63,7 +63,7 @@ class Workspace:
 
     @cached_property
     def pipeline(self) -> Pipeline[Any]:
-        sections = params.read_yaml(self.root / params.FILE).keys()
+        sections = params.read_values(self.root / params.FILE).keys()
         return next((own for own in PIPELINES if sections & own.settings.model_fields.keys()), FUNDUS)
 
     @property
@@ -84,7 +84,7 @@ class Workspace:
             raise RetiscreenError(
                 f"{self.root} is a workspace for {self.pipeline.name}: use `{self.pipeline.commands}`"
             )
-        return params.checked(params.read_yaml(self.root / params.FILE), pipeline.settings)
+        return params.checked(params.read_values(self.root / params.FILE), pipeline.settings)
 
     def setting(self, key: str) -> Any:
         return attrgetter(key)(self.settings(self.pipeline))

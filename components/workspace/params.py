@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,28 @@ FILE = "params.yaml"
 _COMMENT_COLUMN = 32
 
 
+def read_values(path: Path) -> dict[str, Any]:
+    """Not to be changed. A run asks for its settings dozens of times, so the same text is parsed once."""
+    return _parsed_once(path.read_bytes(), path.name)
+
+
 def read_yaml(path: Path) -> CommentedMap:
+    return _parsed(path.read_bytes(), path.name)
+
+
+def _parsed(text: bytes, name: str) -> CommentedMap:
     yaml = YAML()
     yaml.preserve_quotes = True
     try:
-        values = yaml.load(path)
+        values = yaml.load(text)
     except YAMLError as error:
-        raise RetiscreenError(f"{path.name} is not valid YAML: {' '.join(str(error).split())}") from None
+        raise RetiscreenError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, CommentedMap):
-        raise RetiscreenError(f"{path.name} holds no settings")
+        raise RetiscreenError(f"{name} holds no settings")
     return values
+
+
+_parsed_once = lru_cache(maxsize=4)(_parsed)
 
 
 def write_yaml(values: CommentedMap, path: Path) -> None:

@@ -45,6 +45,8 @@ class Server:
                 f"port {port} is taken: choose another, or set PREFECT_API_URL to use that server"
             ) from None
         environment = NO_CALLS_HOME | dict(os.environ) | {"PREFECT_HOME": str(home), "PREFECT_API_URL": _url(port)}
+        if not ui:  # No flow uses a block, and registering their kinds is a quarter of the time that it takes to start.
+            environment["PREFECT_SERVER_REGISTER_BLOCKS_ON_START"] = "false"
         command = [*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", str(port), "--ui" if ui else "--no-ui"]
         with (home / "server.log").open("a") as log:
             return cls(port, supervised(command, environment, log), home)

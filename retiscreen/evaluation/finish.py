@@ -54,7 +54,7 @@ def calibrated(
     reader_of: ReaderOf = Reader,
 ) -> Calibrated:
     """The gate is fitted on `typical`, and the probabilities and thresholds on `graded`. `lineage` holds changes."""
-    gated = model.description.model_copy(update={"gate": fit_gate(Reader(model), typical)})
+    gated = model.description.model_copy(update={"gate": fit_gate(Reader(model, outlines=False), typical)})
     scores = Scores.of(reader_of(Bundle(gated, model.weights)), graded)
     rows = graded.usable().rows
     parameters = gated.lineage.parameters | {"calibrate": settings.model_dump()}

@@ -4,7 +4,8 @@ The shapes follow the textbook descriptions: blood darkens the green channel mos
 specks that come in clusters, and cotton-wool spots are pale with soft edges. Sizes are in pixels of a 512 px crop.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -39,24 +40,30 @@ class Kind:
     """Change of the red channel, as a share of green's. Likewise blue."""
     blue: tuple[float, float]
     stretch: float
-    most: int
-    """Most tries in an eye that is crowded with lesions."""
-    early: float
-    """Tries for each microaneurysm in an eye with early disease."""
 
     @property
     def is_dot(self) -> bool:
         return self.number == MICROANEURYSM
 
 
-KINDS = (
-    Kind(MICROANEURYSM, (0.7, 1.7), (0, 0), (1, 1), (0, 0), (-0.09, -0.32), (0.15, 0.65), (0.3, 1.4), 1.4, 400, 1),
-    Kind(SOFT_EXUDATE, (5, 20), (0.1, 0.4), (2, 5), (2, 4), (0.1, 0.4), (0.2, 0.7), (0.8, 2.2), 1.8, 12, 0.08),
-    Kind(HAEMORRHAGE, (20, 70), (0.2, 0.6), (5, 14), (1.5, 5), (-0.25, -0.8), (0.3, 0.8), (0.3, 1), 3, 1, 0),
-    Kind(HAEMORRHAGE, (3, 30), (0.2, 0.9), (1.2, 6), (1, 3), (-0.07, -0.4), (0.1, 0.7), (0.2, 1.4), 4, 50, 0.4),
-    Kind(HARD_EXUDATE, (1.5, 36), (0.4, 2), (0.9, 3), (0.6, 1.3), (0.07, 0.6), (0, 0.7), (0, 1.3), 2.5, 44, 0.18),
-)
-"""Later ones are drawn over earlier ones."""
+_DOT = Kind(MICROANEURYSM, (0.7, 1.7), (0, 0), (1, 1), (0, 0), (-0.09, -0.32), (0.15, 0.65), (0.3, 1.4), 1.4)
+_COTTON_WOOL = Kind(SOFT_EXUDATE, (5, 20), (0.1, 0.4), (2, 5), (2, 4), (0.1, 0.4), (0.2, 0.7), (0.8, 2.2), 1.8)
+_POOL = Kind(HAEMORRHAGE, (20, 70), (0.2, 0.6), (5, 14), (1.5, 5), (-0.25, -0.8), (0.3, 0.8), (0.3, 1), 3)
+_BLOT = Kind(HAEMORRHAGE, (3, 30), (0.2, 0.9), (1.2, 6), (1, 3), (-0.07, -0.4), (0.1, 0.7), (0.2, 1.4), 4)
+_PLAQUE = Kind(HARD_EXUDATE, (20, 70), (0.3, 0.7), (4, 10), (0.8, 1.4), (0.55, 1.1), (0.2, 0.6), (-0.3, 0.8), 1.8)
+_SPECKS = Kind(HARD_EXUDATE, (1.5, 36), (0.4, 2), (0.9, 3), (0.6, 1.3), (0.07, 0.6), (0, 0.7), (0, 1.3), 2.5)
+
+_EARLY = {_DOT: 1, _COTTON_WOOL: 0.08, _BLOT: 0.4, _SPECKS: 0.18}
+"""Tries for each microaneurysm in an eye with early disease. Later kinds are drawn over earlier ones."""
+_CROWDED = {
+    _DOT: 400,
+    replace(_COTTON_WOOL, green=(0.16, 0.5)): 12,
+    _POOL: 1,
+    replace(_BLOT, radius=(2, 24), green=(-0.22, -0.55)): 50,
+    _PLAQUE: 2,
+    replace(_SPECKS, green=(0.19, 0.75)): 44,
+}
+"""Most tries in a crowded eye. None is very faint, or the outliner would mark shadows that no grader outlines."""
 
 
 def plant_many(crop: np.ndarray, window: Window, rng: np.random.Generator) -> np.ndarray:
@@ -67,16 +74,16 @@ def plant_many(crop: np.ndarray, window: Window, rng: np.random.Generator) -> np
     pixels = crop[window]
     scale = len(crop) / _REFERENCE_SIZE
     # Lesions stop shrinking with the crop at about a pixel, so a small crop has room for fewer microaneurysms.
-    shares = [(len(pixels) / max(len(crop), _REFERENCE_SIZE * kind.is_dot)) ** 2 for kind in KINDS]
-    tries = rng.binomial([rng.integers(kind.most + 1) for kind in KINDS], shares)
-    return _plant(pixels, tries, scale, np.clip(_clarity(crop), *_CLARITY), rng)
+    shares = [(len(pixels) / max(len(crop), _REFERENCE_SIZE * kind.is_dot)) ** 2 for kind in _CROWDED]
+    tries = rng.binomial([rng.integers(most + 1) for most in _CROWDED.values()], shares)
+    return _plant(pixels, zip(_CROWDED, tries, strict=True), scale, np.clip(_clarity(crop), *_CLARITY), rng)
 
 
 def plant_few(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw early disease into an (S, S, 4) crop. Returns the outline, as `plant_many` does."""
     dots = np.exp(rng.uniform(*np.log(_EARLY_DOTS)))
-    tries = rng.poisson([dots * kind.early for kind in KINDS])
-    return _plant(crop, tries, len(crop) / _REFERENCE_SIZE, _EARLY_STRENGTH, rng)
+    tries = rng.poisson([dots * for_each for for_each in _EARLY.values()])
+    return _plant(crop, zip(_EARLY, tries, strict=True), len(crop) / _REFERENCE_SIZE, _EARLY_STRENGTH, rng)
 
 
 def _clarity(crop: np.ndarray) -> float:
@@ -88,12 +95,12 @@ def _clarity(crop: np.ndarray) -> float:
 
 
 def _plant(
-    pixels: np.ndarray, tries: np.ndarray, scale: float, strength: float, rng: np.random.Generator
+    pixels: np.ndarray, tries: Iterable[tuple[Kind, int]], scale: float, strength: float, rng: np.random.Generator
 ) -> np.ndarray:
     strength *= rng.uniform(0.8, 1.25)
     numbers = np.zeros(pixels.shape[:2], np.uint8)
     side = 2 * round(scale) + 1
-    for kind, count in zip(KINDS, tries, strict=True):
+    for kind, count in tries:
         outline = _draw(pixels, kind, count, scale, strength, rng)
         if not kind.is_dot:
             # An outline takes in the lesion's blurred edge, as a grader's does.

@@ -12,7 +12,7 @@ from timm.models._efficientnet_blocks import InvertedResidual
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
 
-from retiscreen.models.convolutions import StandIn, is_ordinary
+from retiscreen.models.convolutions import StandIn, has_onednn_operator, is_ordinary
 
 _MOST_FOLDED_CHANNELS = 80  # past this, the covariance costs more than it saves
 
@@ -45,8 +45,13 @@ class HalvingConvolution(StandIn):
     def forward(self, x: Tensor) -> Tensor:
         if x.device.type != "cpu" or not torch.is_grad_enabled():
             return super().forward(x)
-        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
-        return _Halving.apply(x.to(dtype), self.weight.to(dtype), self.padding)
+        return _Halving.apply(*_autocast(x, self.weight), self.padding)
+
+
+def _autocast(*tensors: Tensor) -> list[Tensor]:
+    """As PyTorch does for its own convolutions."""
+    dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else tensors[0].dtype
+    return [tensor.to(dtype) for tensor in tensors]
 
 
 class _Halving(torch.autograd.Function):
@@ -101,7 +106,30 @@ class FoldingBlock(nn.Module):
         norm.running_mean.lerp_(mean.detach(), norm.momentum)
         norm.running_var.lerp_(variance.detach() * count / (count - 1), norm.momentum)
         norm.num_batches_tracked += 1
-        return norm.act(F.conv2d(x, (scale[:, None] * weight)[..., None, None], norm.bias - scale * mean))
+        weight = (scale[:, None] * weight)[..., None, None]
+        bias = norm.bias - scale * mean
+        if type(norm.act) is nn.ReLU and has_onednn_operator():
+            return _RectifiedPointwise.apply(*_autocast(x, weight, bias))
+        return norm.act(F.conv2d(x, weight, bias))
+
+
+class _RectifiedPointwise(torch.autograd.Function):
+    """A 1 by 1 convolution and its ReLU, in one pass over the wide map."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        y = torch.ops.mkldnn._convolution_pointwise(x, weight, bias, (0, 0), (1, 1), (1, 1), 1, "relu", [], "")
+        ctx.save_for_backward(x, weight, y)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, weight, y = ctx.saved_tensors
+        gradient = torch.ops.aten.threshold_backward(gradients[0], y, 0)
+        layout = {"stride": (1, 1), "padding": (0, 0), "dilation": (1, 1), "output_padding": (0, 0), "groups": 1}
+        return torch.ops.aten.convolution_backward(
+            gradient, x, weight, [len(weight)], transposed=False, output_mask=[True] * 3, **layout
+        )
 
 
 class _Moments(torch.autograd.Function):

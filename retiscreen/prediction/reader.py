@@ -33,12 +33,15 @@ class Reader:
     A CPU takes one image at a time, and a GPU batches of one size.
     """
 
-    def __init__(self, bundle: Bundle[Description], device: torch.device | None = None) -> None:
+    def __init__(self, bundle: Bundle[Description], device: torch.device | None = None, outlines: bool = True) -> None:
+        """Without `outlines` it is a third quicker, and its evidence is only the coarse map."""
         self.device = device or scoring_device()
         with torch.random.fork_rng(devices=[]):  # making the layers draws random weights
             self.screener = Screener(bundle.description.architecture)
         self.screener.load_state_dict(load(bundle.weights))
         self.screener.eval()
+        if not outlines:
+            self.screener.outliner = None
         self.judge = Judge(bundle.description.gate).to(self.device)
         self._refines = bundle.description.architecture.arm == "seam_mil"
         with if_out_of_memory(), self._exactly():

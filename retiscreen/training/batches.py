@@ -18,6 +18,7 @@ from retiscreen.errors import RetiscreenError
 from retiscreen.fundus.augment import augment, change_camera, compress, random_window
 from retiscreen.fundus.lesions import MICROANEURYSM, plant_few, plant_many
 from retiscreen.io.sheets import EXTRA
+from retiscreen.parallel import in_order
 from retiscreen.training.settings import TrainSettings
 
 _WINDOWS = 6  # in a step of the outliner
@@ -90,7 +91,7 @@ class GradedBatches(_Augmented):
     def __getitem__(self, step: int) -> Sequence[Tensor]:
         size = self.settings.batch_size
         places = range(step * size, (step + 1) * size)[self._part]
-        crops, *others = zip(*map(self._eye, places), strict=True)
+        crops, *others = zip(*in_order(self._eye, places, torch.get_num_threads()), strict=True)
         return stacked(crops), *map(torch.stack, others)
 
     def _eye(self, place: int) -> tuple[np.ndarray, Tensor, Tensor, Tensor, Tensor]:
