@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from retiscreen_cli.imports import import_only_what_scoring_needs
 from retiscreen_cli.labels import LabelsOption, label_sources
 from retiscreen_cli.options import ModelOption
 
@@ -19,6 +20,7 @@ def calibrate(
     ] = None,
 ) -> None:
     """Fit a model's probabilities, thresholds and quality limits to a site's graded photographs."""
+    import_only_what_scoring_needs()
     from components.jobs.calibrate import calibrate_for_site
     from components.workspace.params import checked
     from retiscreen.data.settings import DownloadSettings

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from retiscreen_cli.imports import import_only_what_scoring_needs
 from retiscreen_cli.options import OutOption, WorkspaceOption
 from retiscreen_cli.patients import PatientsFromOption, PatientSource, TableOption, say_patients
 
@@ -67,6 +68,7 @@ def score(
     folder: WorkspaceOption = Path(),
 ) -> None:
     """Score the photographs that are new in an inbox with the champion, and report drift from validation."""
+    import_only_what_scoring_needs()
     from components.jobs.score import score_new
     from components.workspace.folder import Workspace, place_from
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from retiscreen_cli.imports import import_only_what_scoring_needs
 from retiscreen_cli.labels import LabelsCommand, LabelsOption, label_sources
 from retiscreen_cli.options import Inputs, LesionsOption, ModelOption, OutOption
 from retiscreen_cli.patients import PatientsFromOption, PatientSource, TableOption, say_patients
@@ -39,9 +40,7 @@ def predict(
     ] = False,
 ) -> None:
     """Score photographs and patients, with a page for graders. An interrupted job goes on where it stopped."""
-    from retiscreen.models.quick_import import import_timm_without_the_compiler
-
-    import_timm_without_the_compiler()
+    import_only_what_scoring_needs()
     from components.jobs.predict import predict
     from retiscreen_cli import say
 
@@ -63,6 +62,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a model on any graded set, and write metrics.json and report.html. Rows with no split count as test."""
+    import_only_what_scoring_needs()
     from components.jobs.evaluate import evaluate
     from components.workspace.params import checked
     from retiscreen.data.settings import DownloadSettings

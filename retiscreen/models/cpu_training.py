@@ -12,6 +12,7 @@ from timm.models._efficientnet_blocks import InvertedResidual
 from torch import Tensor, nn
 from torch.nn.grad import conv2d_weight
 
+from retiscreen.engine.device import training_dtype
 from retiscreen.models.convolutions import StandIn, has_onednn_operator, is_ordinary
 
 _MOST_FOLDED_CHANNELS = 80  # past this, the covariance costs more than it saves
@@ -108,8 +109,13 @@ class FoldingBlock(nn.Module):
         norm.num_batches_tracked += 1
         weight = (scale[:, None] * weight)[..., None, None]
         bias = norm.bias - scale * mean
-        if type(norm.act) is nn.ReLU and has_onednn_operator():
-            return _RectifiedPointwise.apply(*_autocast(x, weight, bias))
+        x, weight, bias = _autocast(x, weight, bias)
+        if (
+            type(norm.act) is nn.ReLU
+            and has_onednn_operator()
+            and x.dtype in (torch.float32, training_dtype("auto", x.device))
+        ):
+            return _RectifiedPointwise.apply(x, weight, bias)
         return norm.act(F.conv2d(x, weight, bias))
 
 
