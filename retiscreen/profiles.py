@@ -22,7 +22,7 @@ PROFILES: dict[str, dict[str, Any]] = {
         "drawn": 0,
     },
     "cpu": {
-        "model": {"backbone": "tf_mobilenetv3_large_minimal_100.in1k"},
+        "model": {"backbone": "tf_mobilenetv3_large_minimal_100.in1k", "anti_alias": True},
         "device": "cpu",
         "epochs": 12,
         "batch_size": 8,

@@ -5,7 +5,7 @@ namespace: retiscreen
 resources: [storage.yaml, server.yaml, workers.yaml]
 images:
   # Where you pushed the image. Name it in gpu-job.json too.
-  - {name: retiscreen, newName: retiscreen, newTag: 0.4.0}
+  - {name: retiscreen, newName: retiscreen, newTag: 0.5.0}
 configMapGenerator:
   - {name: gpu-job, files: [gpu-job.json]}
 patches:

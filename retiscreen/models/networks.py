@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from retiscreen.models.anti_alias import blur_before_strides
 from retiscreen.models.backbones.factory import build_backbone
 from retiscreen.models.cam import Embedding, Neck, correlation, refine, scaled_by_image
 from retiscreen.models.grids import resized, stitched, tiles_of
@@ -41,6 +42,8 @@ class Network(nn.Module):
         super().__init__()
         self.settings = settings
         self.backbone = build_backbone(settings.backbone, weights)
+        if settings.anti_alias:
+            blur_before_strides(self.backbone)
 
 
 class Plain(Network):

@@ -14,6 +14,8 @@ class ModelSettings(Section):
     """A timm model, or `resnet38`. Maps are best from one without squeeze-excitation or attention."""
     weights: str = "pretrained"
     """`pretrained` (timm's), a weights file, or `scratch`."""
+    anti_alias: bool = False
+    """Blur before each strided depthwise convolution, as in MobileNet and EfficientNet, for steadier scores."""
     map_stride: Literal[8, 16] = 16
     """Crop pixels to a cell of the class activation map."""
     maps: Literal["absolute", "paper"] = "absolute"

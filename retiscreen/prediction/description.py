@@ -23,7 +23,7 @@ class ScreeningLineage(Lineage):
 
 
 class Description(ModelDescription):
-    format: int = 2
+    format: int = 3
     lineage: ScreeningLineage
     architecture: ModelSettings
     preprocessing: Preprocessing
