@@ -18,6 +18,7 @@ train:
     arm: seam_mil               # The rows of the paper's Table 1: `plain`, `patch_mil` or `seam_mil`.
     backbone: resnet50.a1_in1k  # A timm model, or `resnet38`. Maps are best from one without squeeze-excitation or attention.
     weights: pretrained         # `pretrained` (timm's), a weights file, or `scratch`.
+    anti_alias: false           # Blur before each strided depthwise convolution, as in MobileNet and EfficientNet, for steadier scores.
     map_stride: 16              # Crop pixels to a cell of the class activation map.
     maps: absolute              # `paper` pools the map by its mean and scales it image by image, which lets it collapse.
     outliner: true              # Give `seam_mil` pixel outlines, from a network trained on lesions drawn onto grade-0 eyes.

@@ -14,6 +14,7 @@ from tests.support import SMALL_BACKBONE
     "model",
     [
         {"backbone": SMALL_BACKBONE},
+        {"backbone": SMALL_BACKBONE, "anti_alias": True},
         {"backbone": SMALL_BACKBONE, "arm": "patch_mil"},
         {"backbone": "resnet18"},
         {"backbone": "efficientnet_lite0", "arm": "plain"},

@@ -30,7 +30,7 @@ def edited(text, **changes):
         ("model.safetensors", lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged: model.safetensors"),
         ("model.json", lambda data: data[:99], "damaged: model.json"),
         ("model.json", lambda data: edited(data, preprocessing={"size": 64}), "has changed since it was saved"),
-        ("model.json", lambda data: edited(data, format=3), "bundle format 3"),
+        ("model.json", lambda data: edited(data, format=99), "bundle format 99"),
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(demo, tmp_path, name, damage, message):

@@ -42,15 +42,17 @@ def restore(path, folder):
     (folder / "model.json").write_text(json.dumps(record | {"checksum": checksum}))
 
 
-def reading(folder):
-    restore(STORED, folder)
+def reading(stored, folder):
+    restore(stored, folder)
     pixels = np.random.RandomState(0).randint(60, 200, (192, 192, 3)).astype(np.uint8)
     found = Predictor.load(folder).reader.read(Crop(saved(pixels), Geometry(192, 192, 96, 96, 96, 96, 0, 0, 192, 192)))
     return [found.logit, float(found.evidence.mean()), float(found.maps["Refined CAM"].mean())]
 
 
-def test_a_format_1_bundle_scores_as_it_did_when_it_was_stored(tmp_path):
-    assert reading(tmp_path) == pytest.approx(json.loads(STORED.read_text())["reading"], rel=1e-3)
+@pytest.mark.parametrize("name", ["format_1.json", "format_2.json", "format_3.json"])
+def test_a_bundle_scores_as_it_did_when_it_was_stored(name, tmp_path):
+    stored = Path(__file__).with_name(name)
+    assert reading(stored, tmp_path) == pytest.approx(json.loads(stored.read_text())["reading"], rel=1e-3)
 
 
 def test_its_version_is_the_stored_one_whatever_fields_were_added_since(tmp_path):
