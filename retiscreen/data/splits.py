@@ -7,7 +7,7 @@ from retiscreen.data.settings import LOCAL, SplitSettings, option
 from retiscreen.errors import RetiscreenError, some_of
 from retiscreen.io.patients import split_key
 from retiscreen.io.sheets import EXTRA
-from retiscreen.io.splits import SPLITS, hash_fraction
+from retiscreen.io.splits import SPLITS, hash_fraction, split_at
 from retiscreen.reporting.disclosure import are_few
 
 
@@ -74,10 +74,7 @@ def are_of_few_patients(images: pd.DataFrame) -> bool:
 
 
 def _split_by_hash(key: str, settings: SplitSettings) -> str:
-    position = hash_fraction(key, settings.seed)
-    if position < settings.test:
-        return "test"
-    return "val" if position < settings.test + settings.val else "train"
+    return split_at(hash_fraction(key, settings.seed), settings.test, settings.val)
 
 
 def _check_namesakes(images: pd.DataFrame) -> None:

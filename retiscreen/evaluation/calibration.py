@@ -18,6 +18,7 @@ from retiscreen.prediction.decisions import (
     GradeStep,
     OperatingPoint,
 )
+from retiscreen.reporting.sensitivity import lowest_to_find
 
 MIN_MASK_LEVEL = 90
 """Of 255. However clean the healthy eyes are, fainter evidence than this is not outlined."""
@@ -49,8 +50,7 @@ def fit_decisions(scores: pd.DataFrame, settings: CalibrateSettings, learned_gra
 
 def at_sensitivity(truth: np.ndarray, probability: np.ndarray, target: float) -> OperatingPoint:
     """The most specific point that reaches the target."""
-    positives = np.sort(probability[truth])[::-1]
-    needed = positives[math.ceil(round(target * len(positives), 9)) - 1]
+    needed = lowest_to_find(probability[truth], target)
     passed_over = probability[~truth & (probability < needed)]
     return _just_above(truth, probability, passed_over.max(initial=0))
 

@@ -11,7 +11,7 @@ from retiscreen.errors import RetiscreenError, Unreadable, some_of
 from retiscreen.io.files import Files
 from retiscreen.io.patients import eye_in_name, find_doubt, patient_key, split_key
 from retiscreen.io.sheets import read_file
-from retiscreen.io.splits import hash_fraction
+from retiscreen.io.splits import hash_fraction, split_at
 from retiscreen.oct.clinical_reports import Statement, read_reports
 from retiscreen.oct.details import Details, key_of, read_volume_table
 from retiscreen.oct.settings import PrepareSettings
@@ -129,8 +129,7 @@ def _splits(rows: pd.DataFrame, has_report: pd.Series, settings: PrepareSettings
     """
     keys = rows["hashed_id"].mask(rows["hashed_id"] == "", rows["path"]).groupby(rows["patient"]).agg(split_key)
     position = keys.map(lambda key: hash_fraction(key, 0))
-    by_hash = np.select([position < settings.test, position < settings.test + settings.val], ["test", "val"], "train")
-    splits = pd.Series(by_hash, keys.index, object)
+    splits = position.map(lambda fraction: split_at(fraction, settings.test, settings.val)).astype(object)
     stated = rows[rows["split"] != ""].drop_duplicates(["patient", "split"])
     torn = stated["patient"][stated["patient"].duplicated()]
     if len(torn):

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from retiscreen.oct.settings import Grid
+from retiscreen.reporting.sensitivity import lowest_to_find
 
 DEFAULT_THRESHOLD = 0.7
 _THRESHOLDS = 0.5, 0.98
-_MOST_MISSED = 0.1  # of the wet validation cases
+_SENSITIVITY = 0.9  # on the wet validation cases
 _WINDOW_UM = 60, 24  # across and in depth
 _SMOOTHING = 0.8  # pixels
 _STEEPNESS, _PRIOR_CASES = 3, 4
@@ -52,7 +53,7 @@ def fit_threshold(scores: np.ndarray, wet: np.ndarray) -> float:
     """It parts wet cases from dry. Where they overlap it favours the wet, and marks nine in ten of them if it can."""
     if not wet.any():
         return DEFAULT_THRESHOLD
-    sensitive = float(np.sort(scores[wet])[int(round(_MOST_MISSED * wet.sum(), 9))])
+    sensitive = lowest_to_find(scores[wet], _SENSITIVITY)
     return max(_THRESHOLDS[0], min(_balanced_threshold(scores, wet), math.floor(1e4 * sensitive) / 1e4))
 
 
