@@ -61,7 +61,7 @@ def draw_fundus(rng: np.random.Generator, grade: int, height: int = 320) -> Draw
     return Drawing(pixels.clip(0, 255).astype(np.uint8), masks)
 
 
-def write_set(folder: Path, patients: int, height: int = 320) -> None:
+def write_set(folder: Path, patients: int, height: int = 320, seed: int = 0) -> None:
     """`labels.csv` over two eyes a patient, and a lesion folder `lesions/` of the referable test eyes."""
 
     def write(eye: int) -> dict[str, object]:
@@ -69,7 +69,7 @@ def write_set(folder: Path, patients: int, height: int = 320) -> None:
         name = f"synthetic{patient}_{('left', 'right')[side]}"
         grade = _GRADES[patient % 5]
         split = _SPLITS[patient // 5 % 5]
-        drawing = draw_fundus(np.random.default_rng(eye), grade, height)
+        drawing = draw_fundus(np.random.default_rng([eye, seed]), grade, height)
         files = {f"images/{name}.jpg": drawing.pixels[..., ::-1]}
         if split == "test" and grade:
             files[f"lesions/images/{name}.jpg"] = drawing.pixels[..., ::-1]

@@ -61,7 +61,8 @@ def test_refusing_does_not_get_a_model_through():
 def test_drift_is_rarely_reported_by_chance_and_always_for_a_real_shift():
     def scores(count, shift=0):
         status = np.where(rng.random(count) < 0.02, "ungradable", "ok")
-        return pd.DataFrame({"status": status, "probability": 1 / (1 + np.exp(-rng.normal(shift - 2, 1.5, count)))})
+        probability = 1 / (1 + np.exp(-rng.normal(shift - 2, 1.5, count)))
+        return pd.DataFrame({"patient": range(count), "status": status, "probability": probability})
 
     rng = np.random.default_rng(0)
     reference = reference_of(scores(3000), 0.9)

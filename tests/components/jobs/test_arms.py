@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import save_file
 
 from components.workspace.pipelines import FUNDUS
-from retiscreen.models.networks import build
+from retiscreen.models.backbones.factory import build_backbone
 from tests.support import invoke
 
 
@@ -11,7 +11,7 @@ from tests.support import invoke
 def test_each_variant_is_trained_once_and_again_when_its_weights_are_replaced(own_tiny, capsys, said):
     def new_weights(seed):
         torch.manual_seed(seed)
-        backbone = build(own_tiny.settings(FUNDUS).train.model).backbone.net
+        backbone = build_backbone(own_tiny.settings(FUNDUS).train.model.backbone).net
         save_file({name: t.contiguous() for name, t in backbone.state_dict().items()}, own_tiny.root / "w.safetensors")
 
     def trained():

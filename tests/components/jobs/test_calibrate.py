@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def site(tmp_path_factory):
     """Fifty patients, of whom twenty are referable, and ten more to test on."""
     folder = tmp_path_factory.mktemp("site")
-    write_set(folder, patients=60, height=112)
+    write_set(folder, patients=60, height=112, seed=1)
     labels = pd.read_csv(folder / "labels.csv")
     labels.assign(split=["val"] * 100 + ["test"] * 20).to_csv(folder / "labels.csv", index=False)
     return folder / "labels.csv"

@@ -6,13 +6,22 @@ import pandas as pd
 import pytest
 from sklearn.metrics import recall_score, roc_auc_score
 
+from retiscreen.fundus.synthetic import write_set
 from tests.support import invoke
 
 HOSTILE = "=<img src=x onerror=alert(1)>"
 
 
-def test_evaluate_agrees_with_predict_and_keeps_users_text_as_text(demo, small_set, tmp_path):
-    folder = shutil.copytree(small_set, tmp_path / "set")
+@pytest.fixture(scope="module")
+def new_eyes(tmp_path_factory):
+    """`small_set` will not do: it shows the demo's eyes at another size, and `evaluate` knows them."""
+    folder = tmp_path_factory.mktemp("new_eyes")
+    write_set(folder, patients=25, height=160, seed=1)
+    return folder
+
+
+def test_evaluate_agrees_with_predict_and_keeps_users_text_as_text(demo, new_eyes, tmp_path):
+    folder = shutil.copytree(new_eyes, tmp_path / "set")
     labels = pd.read_csv(folder / "labels.csv").query("split != 'train'").drop(columns="split")
     labels["clinic"] = [HOSTILE, "north"] * 10
     (folder / f"{HOSTILE}.jpg").write_bytes(b"broken")
@@ -39,15 +48,15 @@ def test_evaluate_agrees_with_predict_and_keeps_users_text_as_text(demo, small_s
     assert scores[["probability", "referred"]].iloc[-1].isna().all()
 
 
-def test_a_set_with_one_class_still_gets_a_report(demo, small_set, tmp_path):
-    (tmp_path / "labels.csv").write_text(f"image,grade\n{small_set}/images/synthetic0_left.jpg,0\n")
+def test_a_set_with_one_class_still_gets_a_report(demo, new_eyes, tmp_path):
+    (tmp_path / "labels.csv").write_text(f"image,grade\n{new_eyes}/images/synthetic0_left.jpg,0\n")
     invoke("evaluate", "--model", demo / "model", "--labels", tmp_path / "labels.csv", "--out", tmp_path / "e")
     assert "Sensitivity cannot be measured" in (tmp_path / "e/report.html").read_text()
 
 
-def test_on_the_official_split_the_report_sets_the_model_beside_the_paper(demo, small_set, tmp_path, monkeypatch):
+def test_on_the_official_split_the_report_sets_the_model_beside_the_paper(demo, new_eyes, tmp_path, monkeypatch):
     monkeypatch.setattr("retiscreen.evaluation.report.is_official", lambda _: True)
-    invoke("evaluate", "--model", demo / "model", "--labels", small_set / "labels.csv", "--out", tmp_path)
+    invoke("evaluate", "--model", demo / "model", "--labels", new_eyes / "labels.csv", "--out", tmp_path)
     own = json.loads((tmp_path / "metrics.json").read_text())["test"]["at_half"]["f1"]
     table = (tmp_path / "report.html").read_text().partition("Table 1")[2].partition("</table>")[0]
     assert "<td>Test</td><td>0.936</td><td>0.823</td><td>0.958</td>" in table
