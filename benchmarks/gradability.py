@@ -118,12 +118,13 @@ def time_share(predictor: Predictor, data: Path) -> None:
     """On one core, and beside the time that `predict` takes before it draws any picture."""
     torch.set_num_threads(1)
     whole = gate = 0.0
+    channels = sum(predictor.reader.screener.network.backbone.channels[-3:-1])
     for path in sorted((data / "kaggle").rglob("*.jpeg")) * 3:
         start = time.process_time()
         pixels = crop_file(path.read_bytes(), predictor.size)[0].pixels()
-        appearance = predictor.reader.read_pixels(pixels).appearance
+        pooled = predictor.reader.read_pixels(pixels).appearance[:channels]
         middle = time.process_time()
-        predictor.reader.judge(torch.from_numpy(pixels).permute(2, 0, 1)[None], torch.from_numpy(appearance)[None])
+        predictor.reader.judge(torch.from_numpy(pixels).permute(2, 0, 1)[None], torch.from_numpy(pooled)[None])
         gate += time.process_time() - middle
         whole += middle - start
     print(f"The gate adds {gate / (whole - gate):.1%} to cropping and scoring")
