@@ -11,6 +11,7 @@ from retiscreen.evaluation.calibration import fit_decisions
 from retiscreen.evaluation.scores import GRADE_LOGITS
 from retiscreen.evaluation.settings import CalibrateSettings
 from retiscreen.evaluation.summary import summarise, with_decisions
+from retiscreen.gradability.verdicts import Verdict
 
 
 def main(images: int = 42_670, resamples: int = 2000) -> None:
@@ -21,6 +22,7 @@ def main(images: int = 42_670, resamples: int = 2000) -> None:
         eye=np.where(number % 2, "left", "right"), status="ok", table="generated"
     )
     scores = scores.assign(marked=0.0, marked_level=0, **dict.fromkeys(GRADE_LOGITS, scores["logit"]))
+    scores = scores.assign(verdict=Verdict.CLEAR, reason="")
     decisions = fit_decisions(scores, CalibrateSettings())
     start = time.perf_counter()
     summarise(with_decisions(scores, decisions), decisions, resamples)
