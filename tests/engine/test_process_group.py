@@ -22,17 +22,14 @@ gpus = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs"
 
 
 def assert_alike(folder, other, settings):
-    """The gap between the two is small beside how far training moved the weights.
-
-    Rounding can flip a ReLU: weights that differ by a millionth give gradients up to 6% apart in this small network.
-    """
+    """The gap between the two is small beside how far training moved the weights."""
     one, two = (Bundle.load(path / "network", Description) for path in (folder, other))
     torch.manual_seed(settings.seed)
     start, first, second = Screener(settings.model).state_dict(), load(one.weights), load(two.weights)
     for kind in ("backbone.net.conv_stem", "mil", "embedding", "running_var"):
         names = [name for name in start if kind in name]
         moved, gap = (torch.cat([(first[name] - w[name]).flatten() for name in names]).norm() for w in (start, second))
-        assert gap < 0.1 * moved, kind
+        assert gap < 0.02 * moved, kind
     assert two.description.lineage.curves[-1] == pytest.approx(one.description.lineage.curves[-1], abs=2e-3)
 
 
@@ -69,6 +66,8 @@ def test_a_batch_that_cannot_be_shared_equally_is_refused(small_crops, tmp_path)
 @pytest.mark.drill
 def test_two_torchrun_agents_train_the_workspaces_model_with_its_outliner_and_dvc_accepts_it(small_set, tmp_path):
     changes = {f"train.{name}": value for name, value in SGD.items()} | {"train.outliner_steps": 40}
+    # The architecture of `small_training`. In the blurred one, rounding alone can part the two runs by over 2%.
+    changes["train.model.anti_alias"] = False
     workspace = tiny_workspace(tmp_path / "ws", small_set, changes)
     run("dvc", "repro", "train", cwd=workspace.root, OMP_NUM_THREADS="1")
     (workspace.root / "training").rename(tmp_path / "alone")
