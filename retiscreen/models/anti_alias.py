@@ -20,7 +20,7 @@ class Blur(nn.Module):
 
 
 def blur_before_strides(backbone: nn.Module) -> None:
-    """Depthwise convolutions only. The first one, on the photograph itself, must still see a microaneurysm."""
+    """Only before depthwise convolutions. The stem is not one, so the photograph and its microaneurysms stay sharp."""
     for name, layer in list(backbone.named_modules()):
         if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2) and layer.groups == layer.in_channels:
             backbone.set_submodule(name, nn.Sequential(Blur(layer.in_channels), layer))

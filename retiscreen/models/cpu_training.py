@@ -110,11 +110,8 @@ class FoldingBlock(nn.Module):
         weight = (scale[:, None] * weight)[..., None, None]
         bias = norm.bias - scale * mean
         x, weight, bias = _autocast(x, weight, bias)
-        if (
-            type(norm.act) is nn.ReLU
-            and has_onednn_operator()
-            and x.dtype in (torch.float32, training_dtype("auto", x.device))
-        ):
+        is_native = x.dtype in (torch.float32, training_dtype("auto", x.device))
+        if type(norm.act) is nn.ReLU and is_native and has_onednn_operator():
             return _RectifiedPointwise.apply(x, weight, bias)
         return norm.act(F.conv2d(x, weight, bias))
 
